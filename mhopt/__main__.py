@@ -1,0 +1,3 @@
+from mhopt.cli.main import main
+
+main()

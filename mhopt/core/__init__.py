@@ -1,0 +1,1 @@
+"""Spaces, the search loop and the plugin host."""

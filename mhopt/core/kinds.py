@@ -1,0 +1,83 @@
+"""Whether each coordinate is continuous, whole or categorical, and when it counts."""
+
+import itertools
+import math
+
+import attrs
+import numpy as np
+
+from mhopt.core.arrays import BoolArray, FloatArray, IntArray
+
+_MOST_BRANCHES = 100_000
+
+
+@attrs.frozen(eq=False)
+class Condition:
+    """Coordinates `start:stop` count only while coordinate `parent` lies in one of `cells`."""
+
+    start: int
+    stop: int
+    parent: int
+    cells: IntArray
+
+
+@attrs.frozen(eq=False)
+class Kinds:
+    """One entry per coordinate. A discrete coordinate is cut into cells, numbered from 0."""
+
+    levels: IntArray  # How many cells; 0 for a continuous coordinate.
+    categorical: BoolArray  # The cells have no order.
+    log_start: IntArray  # The lowest value of a log-scaled integer; 0 where cells are equal.
+    conditions: tuple[Condition, ...] = ()  # A parent's own conditions come before its children's.
+
+    @classmethod
+    def continuous(cls, dimensions: int) -> "Kinds":
+        zeros = np.zeros(dimensions, np.int64)
+        return cls(zeros, np.zeros(dimensions, bool), zeros)
+
+    def cells(self, positions: FloatArray) -> IntArray:
+        """The cell of each coordinate: 0 if it is continuous, -1 if it is inactive."""
+        share = (positions + 1) / 2
+        offsets = share * self.levels
+        if (log := self.log_start > 0).any():
+            edge, growth = self._log_scale(log)
+            offsets[:, log] = edge * np.expm1(share[:, log] * growth)
+        cells = np.minimum(offsets.astype(np.int64), np.maximum(self.levels - 1, 0))
+        return self._deactivate(cells)
+
+    def centres(self, cells: IntArray) -> FloatArray:
+        """The position in the middle of each cell. Meaningful for discrete coordinates only."""
+        share: FloatArray = (cells + 0.5) / np.maximum(self.levels, 1)
+        if (log := self.log_start > 0).any():
+            edge, growth = self._log_scale(log)
+            share[:, log] = np.log1p((np.maximum(cells[:, log], 0) + 0.5) / edge) / growth
+        return 2 * share - 1
+
+    def snap(self, positions: FloatArray) -> FloatArray:
+        """One position for all that decode alike: cell centres, and 0 where inactive."""
+        cells = self.cells(positions)
+        return np.where(cells < 0, 0.0, np.where(self.levels > 0, self.centres(cells), positions))
+
+    def size(self) -> float:
+        """How many distinct candidates there are: infinite if any coordinate is continuous."""
+        parents = sorted({condition.parent for condition in self.conditions})
+        levels = self.levels.tolist()
+        if 0 in levels or math.prod(levels[p] for p in parents) > _MOST_BRANCHES:
+            return math.inf
+        branches = list(itertools.product(*(range(levels[p]) for p in parents)))
+        cells = np.zeros((len(branches), len(levels)), np.int64)
+        cells[:, parents] = branches
+        free = np.unique(self._deactivate(cells), axis=0) >= 0
+        free[:, parents] = False
+        with np.errstate(over="ignore"):
+            return float(np.where(free, self.levels, 1.0).prod(axis=1).sum())
+
+    def _log_scale(self, log: BoolArray) -> tuple[FloatArray, FloatArray]:
+        edge = self.log_start[log].astype(np.float64) - 0.5
+        return edge, np.log1p(self.levels[log] / edge)
+
+    def _deactivate(self, cells: IntArray) -> IntArray:
+        for condition in self.conditions:
+            unmet = ~np.isin(cells[:, condition.parent], condition.cells)
+            cells[unmet, condition.start : condition.stop] = -1
+        return cells

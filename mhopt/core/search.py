@@ -1,0 +1,219 @@
+"""The one search loop, turned inside out: ask for candidates, tell their values."""
+
+import math
+import secrets
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt.core import valid
+from mhopt.core.agent import Agent, Population
+from mhopt.core.arrays import FloatArray, IntArray
+from mhopt.core.batch import Batch
+from mhopt.core.errors import PluginError, SearchError
+from mhopt.core.fitness import as_values
+from mhopt.core.memory import Memory
+from mhopt.core.optimizer import Problem
+from mhopt.core.registry import get_optimizer, provenance
+from mhopt.core.result import Result
+from mhopt.core.space import Space, as_space
+from mhopt.core.tally import Tally
+
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def as_seed(seed: Seed) -> int:
+    """A whole number that can be recorded, whichever way the seed was given."""
+    if seed is None:
+        return secrets.randbits(32)
+    if isinstance(seed, np.random.Generator | np.random.RandomState):
+        return int.from_bytes(seed.bytes(4))
+    if not isinstance(seed, Integral) or int(seed) < 0:
+        raise ValueError(f"The seed must be a whole number of at least 0, not {seed!r}.")
+    return int(seed)
+
+
+def as_count(value: Any) -> Any:
+    """Lets a count be written as `1e4`."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+@attrs.define(eq=False, slots=False)
+class Search:
+    """A search that the caller drives.
+
+    >>> search = Search([(-5, 5)] * 2, optimizer="gwo", budget=500, seed=0)
+    >>> while not search.done:
+    ...     agents = search.ask()
+    ...     search.tell(agents, [sum(agent.x**2) for agent in agents])
+    >>> search.result.nfev
+    500
+    """
+
+    space: Space = attrs.field(converter=as_space)
+    optimizer: Any = attrs.field(default="auto", converter=get_optimizer)
+    budget: int = attrs.field(default=1000, converter=as_count, validator=valid.whole(1))
+    seed: int = attrs.field(default=None, converter=as_seed, kw_only=True)
+    x0: Any = attrs.field(default=None, kw_only=True)
+    target: float | None = attrs.field(default=None, validator=valid.number(), kw_only=True)
+    patience: int | None = attrs.field(default=None, validator=valid.whole(1), kw_only=True)
+    noisy: bool = attrs.field(default=False, validator=valid.flag(), kw_only=True)
+    maximize: bool = attrs.field(default=False, validator=valid.flag(), kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        kinds = self.space.kinds
+        dimensions = kinds.levels.size
+        starts = np.empty((0, dimensions)) if self.x0 is None else self.space.encode(self.x0)
+        self.problem = Problem(dimensions, int(self.budget), starts, kinds, self.noisy)
+        self.tally = Tally(sign=-1.0 if self.maximize else 1.0)
+        self._memory = Memory(kinds) if kinds.levels.all() and not self.noisy else None
+        self._rng = np.random.Generator(np.random.SFC64(self.seed))
+        self._state = self._checked_state(self.optimizer.start(self.problem, self._rng), "start")
+        self._batch: Batch | None = None
+        self._keys: list[bytes] = []
+        self._waiting: IntArray = np.empty(0, np.int64)
+        self._ending = ""
+
+    @property
+    def done(self) -> bool:
+        return bool(self._ending)
+
+    def ask(self) -> Population:
+        """The candidates that await a value. Asking again gives those still untold.
+
+        There are none only if the search has just ended on candidates that it knew already.
+        """
+        if self.done:
+            raise SearchError(f"The search is over. {self._ending}")
+        while True:
+            batch = self._batch or self._propose()
+            rows = self._waiting[np.isnan(batch.values[self._waiting])]
+            if len(rows):
+                break
+            self._finish_generation(batch)
+            if self.done:
+                break
+        positions = batch.positions if len(rows) == len(batch.values) else batch.positions[rows]
+        return Population(self.space.decode(positions), batch, rows, self.tally.sign)
+
+    def tell(self, agents: Iterable[Agent], values: Any) -> None:
+        """Give the values of some or all of the asked agents, in any order. NaN marks a failure."""
+        agents = list(agents)
+        told = as_values(list(values) if isinstance(values, Iterable) else values, len(agents))
+        rows = np.array([agent.row for agent in agents], np.int64)
+        if len(set(rows.tolist())) < len(rows) or any(
+            agent.batch is not self._batch or not math.isnan(agent.fitness) for agent in agents
+        ):
+            raise ValueError("Tell each agent once, and only agents from this search's last ask().")
+        self.record(rows, told, {})
+
+    def record(self, rows: IntArray, values: FloatArray, errors: Mapping[int, str]) -> None:
+        """`tell` for trusted callers: rows of the current batch, and why some have no value."""
+        if not len(rows) or (batch := self._batch) is None:
+            return
+        minimized = self.tally.sign * values
+        if not (finite := np.isfinite(values)).all():
+            minimized[~finite] = math.inf
+            self.tally.nfailed += int((~finite).sum())
+            if not self.tally.first_failure:
+                first = int(finite.argmin())
+                cause = errors.get(first, f"the function returned {values[first]}")
+                self.tally.first_failure = (
+                    f"{cause}, at {self._decode(batch.positions[rows[first]])}"
+                )
+        batch.values[rows] = minimized
+        self.tally.nfev += len(rows)
+        if not np.isnan(batch.values[self._waiting]).any():
+            self._finish_generation(batch)
+
+    def stop(self, reason: str = "Stopped by the caller.") -> None:
+        """End the search now. The values told so far count, mid-generation too."""
+        if self._batch is not None and (told := ~np.isnan(self._batch.values)).any():
+            self.tally.add_generation(self._batch.positions[told], self._batch.values[told])
+        self._batch = None
+        self._ending = self._ending or reason
+
+    @property
+    def result(self) -> Result:
+        """The best so far. Raises `SearchError` if no candidate has succeeded."""
+        tally = self.tally
+        best, position = tally.best, tally.best_position
+        if self._batch is not None and (self._batch.values < best).any():
+            row = int(np.nanargmin(self._batch.values))
+            best, position = float(self._batch.values[row]), self._batch.positions[row]
+        if position is None:
+            if not tally.nfev:
+                raise SearchError(f"No candidate has been evaluated. {self._ending}".strip())
+            raise SearchError(
+                f"Every candidate failed, {tally.nfev} in all. First cause: {tally.first_failure}"
+            )
+        describe = getattr(self.optimizer, "describe", None)
+        return Result(
+            x=self._decode(position),
+            fun=tally.sign * best,
+            nfev=tally.nfev,
+            nfailed=tally.nfailed,
+            nit=tally.generations,
+            success=self.done,
+            message=self._ending or "The search is unfinished.",
+            method=describe(self._state) if describe else repr(self.optimizer),
+            seed=self.seed,
+            history=tally.history,
+        )
+
+    def _decode(self, position: FloatArray) -> Any:
+        return self.space.decode(position[None])[0]
+
+    def _propose(self) -> Batch:
+        proposal = self.optimizer.ask(self._state, self._rng)
+        batch = Batch.proposed(proposal, self.problem, self.optimizer)
+        if not self.tally.generations and len(self.problem.x0):
+            batch = batch.with_starts(self.problem.x0)
+        affordable = self._affordable(batch)
+        if self._memory is None:
+            self._waiting = np.arange(affordable)
+        else:
+            self._keys = self._memory.keys(batch.positions[:affordable])
+            self._waiting = self._memory.recall(self._keys, batch.values[:affordable])
+        self._batch = batch
+        return batch
+
+    def _affordable(self, batch: Batch) -> int:
+        return min(len(batch.values), self.budget - self.tally.proposals)
+
+    def _finish_generation(self, batch: Batch) -> None:
+        affordable = self._affordable(batch)
+        values = batch.values[:affordable]
+        if self._memory is not None:
+            self._memory.recall(self._keys, values)
+            self._memory.learn(self._keys, values)
+        self.tally.add_generation(batch.positions[:affordable], values)
+        self._batch = None
+        self._ending = self._reason_to_end()
+        if affordable == len(batch.values):
+            own = slice(batch.extra, None)
+            state = self.optimizer.tell(self._state, batch.positions[own], values[own].copy())
+            self._state = self._checked_state(state, "tell")
+
+    def _checked_state(self, state: Any, method: str) -> Any:
+        if state is None:
+            owner = provenance("optimizer", self.optimizer)
+            raise PluginError(f"The {owner} returned None from {method}(); expected its state.")
+        return state
+
+    def _reason_to_end(self) -> str:
+        tally = self.tally
+        if self.target is not None and tally.best <= tally.sign * self.target:
+            return f"Reached the target of {self.target:g}."
+        if self._memory is not None and self._memory.exhausted:
+            return (
+                f"The space is exhausted: all {self._memory.size:,.0f} candidates were evaluated."
+            )
+        if tally.proposals >= self.budget:
+            return f"Used the budget of {self.budget:,}."
+        if self.patience is not None and tally.generations - tally.improved_in >= self.patience:
+            return f"Ran out of patience: no improvement in {self.patience} generations."
+        return ""

@@ -1,0 +1,57 @@
+"""attrs validators for settings. Each names the setting, what it allows and what it got.
+
+A setting whose default is `None` also accepts `None`.
+"""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+from mhopt.core.errors import unknown
+
+Validator = Callable[[Any, Any, Any], None]
+
+
+def _check(expected: str, accepts: Callable[[Any], bool]) -> Validator:
+    def validate(owner: Any, setting: Any, value: Any) -> None:
+        if not (value is None and setting.default is None) and not accepts(value):
+            owner_name = type(owner).__name__
+            raise ValueError(f"{setting.name} of {owner_name} must be {expected}, not {value!r}.")
+
+    return validate
+
+
+def _within(value: Any, kind: type, low: float, high: float) -> bool:
+    is_number: bool = isinstance(value, kind) and not isinstance(value, bool)
+    return is_number and low <= value <= high
+
+
+def _range(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:g} to {high:g}"
+    return f" of at least {low:g}" if low > -math.inf else ""
+
+
+def whole(low: float, high: float = math.inf) -> Validator:
+    return _check(f"a whole number{_range(low, high)}", lambda v: _within(v, Integral, low, high))
+
+
+def number(low: float = -math.inf, high: float = math.inf) -> Validator:
+    return _check(f"a number{_range(low, high)}", lambda v: _within(v, Real, low, high))
+
+
+def positive() -> Validator:
+    return _check("a number above 0", lambda v: _within(v, Real, 0, math.inf) and v > 0)
+
+
+def flag() -> Validator:
+    return _check("True or False", lambda value: value in (True, False))
+
+
+def one_of(*options: object) -> Validator:
+    def validate(owner: Any, setting: Any, value: Any) -> None:
+        if value not in options and not (value is None and setting.default is None):
+            raise ValueError(unknown(f"{type(owner).__name__} {setting.name}", value, options))
+
+    return validate
