@@ -1,0 +1,28 @@
+"""The `mhopt` command. Each command imports its heavy libraries when it runs."""
+
+import os
+import sys
+
+import typer
+
+from mhopt.cli import listing, optimizers, studies
+
+app = typer.Typer(
+    help="Metaheuristic optimization, model tuning and repeatable studies.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for commands in (listing, studies, optimizers):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    """A failure is one line on standard error, unless MHOPT_TRACEBACK asks for more."""
+    try:
+        app(prog_name="mhopt")
+    except Exception as error:
+        if os.environ.get("MHOPT_TRACEBACK"):
+            raise
+        sys.exit(f"mhopt: {' '.join(str(error).split()) or type(error).__name__}")

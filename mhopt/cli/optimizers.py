@@ -1,0 +1,5 @@
+"""Commands for authors of plugins."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,155 @@
+"""Any model with any optimizer, as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mhopt.core.arrays import FloatArray
+from mhopt.core.driver import Run
+from mhopt.core.registry import get_model, get_optimizer, get_reducer, provenance
+from mhopt.core.scheduler import Scheduler
+from mhopt.core.search import as_count, as_seed
+from mhopt.learn.model import DEFAULT_BUDGET
+from mhopt.learn.nested_params import PluginParams
+from mhopt.learn.tuner import Ledger, Tuner
+from mhopt.learn.validation import Loss, Splitter
+
+
+class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        model: Any = "elm",
+        optimizer: Any = "auto",
+        budget: int | None = None,
+        *,
+        reducer: Any = None,
+        cv: Any = None,
+        scoring: Any = None,
+        backend: Any = "serial",
+        timeout: float | None = None,
+        callback: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.model = model
+        self.optimizer = optimizer
+        self.budget = budget
+        self.reducer = reducer
+        self.cv = cv
+        self.scoring = scoring
+        self.backend = backend
+        self.timeout = timeout
+        self.callback = callback
+        self.random_state = random_state
+
+    def _fit(self, X: FloatArray, y: Any, labels: Any, groups: Any) -> Self:
+        model = get_model(self.model)
+        if labels is not None and not getattr(model, "classifies", False):
+            raise ValueError(f"The {provenance('model', model)} cannot classify.")
+        optimizer = None if self.optimizer is None else get_optimizer(self.optimizer)
+        budget = self._budget_for(model)
+        run = Run(timeout=self.timeout, callback=self.callback)
+        seed = as_seed(self.random_state)
+        rng = np.random.default_rng(seed)
+        split_seed, reducer_seed = rng.integers(2**31 - 1, size=2).tolist()
+        splitter = Splitter.of(X, y, labels is not None, _as_groups(groups, y), self.cv, split_seed)
+        loss = Loss(get_scorer(self.scoring), labels)
+        reduction = None if self.reducer is None else get_reducer(self.reducer).fit(X, reducer_seed)
+        with Scheduler(self.backend) as scheduler:
+            ledger = Ledger(scheduler, run, budget)
+            classes = 0 if labels is None else len(labels)
+            search = Tuner(budget, classes, loss, rng, optimizer, splitter, ledger)
+            self.predictor_ = model.fit(_reduced(reduction, X), y, search)
+        self.reduction_ = reduction
+        self.results_ = ledger.results
+        self.nfev_ = sum(result.nfev for result in ledger.results)
+        self.best_params_ = dict(getattr(self.predictor_, "settings", {}))
+        self.seed_ = seed
+        return self
+
+    def _budget_for(self, model: Any) -> int:
+        if self.budget is None:
+            return int(getattr(model, "default_budget", DEFAULT_BUDGET))
+        budget = as_count(self.budget)
+        if not isinstance(budget, int | np.integer) or budget < 1:
+            raise ValueError(f"budget must be a whole number of at least 1, not {budget!r}.")
+        return int(budget)
+
+    def _outputs(self, X: Any) -> FloatArray:
+        check_is_fitted(self, "predictor_")
+        X = validate_data(self, X, reset=False, dtype=np.float64, order="C")
+        return np.asarray(self.predictor_.predict(_reduced(self.reduction_, X)))
+
+
+def _reduced(reduction: Any, X: FloatArray) -> FloatArray:
+    return X if reduction is None else np.ascontiguousarray(reduction.transform(X), float)
+
+
+def _as_groups(groups: Any, y: Any) -> Any:
+    if groups is None:
+        return None
+    if np.shape(groups) != (len(y),):
+        raise ValueError(f"groups must hold {len(y)} labels, one per row: {np.shape(groups)}.")
+    return np.unique(np.asarray(groups).astype(str), return_inverse=True)[1]
+
+
+_PARAMETERS = """
+
+    Args:
+        model: A name, such as "elm" or "elm:hidden=20", or an object.
+        optimizer: A name or an object. None gives the untuned model.
+        budget: The most evaluations of all searches together. By default, the model's own.
+        reducer: A name or an object that goes in front of the model.
+        cv: Inner validation: a number of folds, a splitter or a list of splits.
+        scoring: A scikit-learn scorer, or its name, for inner validation.
+        backend: Where to evaluate: "serial", "processes", "ray" or an object.
+        timeout: Seconds for all searches together.
+        callback: Gets the current search's `Result` each generation; returns True to stop.
+        random_state: The seed.
+
+    Attributes:
+        predictor_: The fitted model.
+        best_params_: The settings that it chose.
+        results_: The `Result` of each search.
+        nfev_: Real evaluations in all.
+        seed_: The seed that was used.
+    """
+
+
+class TunedRegressor(RegressorMixin, _Tuned):  # type: ignore[misc]
+    __doc__ = "A regression model whose weights or settings an optimizer searches." + _PARAMETERS
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a label in `groups` stay on one side of every inner split."""
+        X, y = validate_data(
+            self, X, y, dtype=np.float64, order="C", y_numeric=True, ensure_min_samples=2
+        )
+        return self._fit(X, np.ascontiguousarray(y, float), None, groups)
+
+    def predict(self, X: Any) -> FloatArray:
+        return self._outputs(X)
+
+
+class TunedClassifier(ClassifierMixin, _Tuned):  # type: ignore[misc]
+    __doc__ = "A classifier whose weights or settings an optimizer searches." + _PARAMETERS
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a label in `groups` stay on one side of every inner split."""
+        X, y = validate_data(self, X, y, dtype=np.float64, order="C", ensure_min_samples=2)
+        check_classification_targets(y)
+        labels, codes = np.unique(y, return_inverse=True)
+        if len(labels) < 2:
+            raise ValueError(f"Classifying needs two classes, but y has one class: {labels[0]}.")
+        self._fit(X, codes.astype(np.int64), labels, groups)
+        self.classes_ = labels
+        return self
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        return self._outputs(X)
+
+    def predict(self, X: Any) -> Any:
+        winners = self._outputs(X).argmax(axis=1)
+        return self.classes_[winners]

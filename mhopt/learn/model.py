@@ -1,0 +1,42 @@
+"""What models and reducers are."""
+
+from typing import Any, Protocol, runtime_checkable
+
+from mhopt.core.arrays import FloatArray
+from mhopt.learn.tuner import Tuner
+
+DEFAULT_BUDGET = 60
+
+
+class Predictor(Protocol):
+    """A fitted model: an attrs record of arrays, scalars and other records, so it can be saved.
+
+    Two members are optional. `settings` is a dict of what the fit chose, and
+    `equation(names, latex=False)` gives the model as a formula in the named inputs.
+    """
+
+    def predict(self, X: FloatArray, /) -> FloatArray:
+        """A value per row or, when classifying, a row of class probabilities per row."""
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Frozen settings, and a way to fit.
+
+    Two class attributes are optional: `default_budget` (60 evaluations if absent), and
+    `classifies` (False if absent).
+    """
+
+    def fit(self, X: FloatArray, y: Any, search: Tuner, /) -> Predictor:
+        """`X` is finite, C-ordered float64. `y` is float64, or class numbers from 0."""
+
+
+class Reduction(Protocol):
+    """A fitted reducer, made of the same things as a `Predictor`."""
+
+    def transform(self, X: FloatArray, /) -> FloatArray: ...
+
+
+@runtime_checkable
+class Reducer(Protocol):
+    def fit(self, X: FloatArray, seed: int, /) -> Reduction: ...

@@ -1,0 +1,110 @@
+"""The `search` that a model is handed: it owns the optimizer, seeds, backend and budget."""
+
+import math
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt.core.arrays import IntArray
+from mhopt.core.driver import STOPPED_BY_CALLBACK, Run
+from mhopt.core.fitness import Fitness
+from mhopt.core.registry import get_optimizer
+from mhopt.core.result import Result
+from mhopt.core.scheduler import Scheduler
+from mhopt.core.search import Search
+from mhopt.core.space import as_space
+from mhopt.learn.validation import Fold, Loss, Splitter
+
+_SAME: Any = object()
+
+
+@attrs.define(eq=False)
+class Ledger:
+    """What all the searches of one fit draw on, and what they found."""
+
+    scheduler: Scheduler
+    run: Run
+    remaining: int
+    results: list[Result] = attrs.Factory(list)
+    began: float = attrs.Factory(monotonic)
+
+    def spend(self, search: Search, fitness: Fitness) -> Result:
+        run = self.run
+        if run.timeout is not None:
+            # Each search gets the same share of the time as of the budget.
+            left = max(0.0, self.began + run.timeout - monotonic())
+            run = attrs.evolve(run, timeout=left * search.budget / self.remaining)
+        result = run.complete(search, fitness, self.scheduler)
+        self.results.append(result)
+        stopped = result.message == STOPPED_BY_CALLBACK
+        self.remaining = 0 if stopped else self.remaining - search.budget
+        return result
+
+
+@attrs.define(eq=False)
+class Tuner:
+    """Call it to minimize a fitness. It also knows the task, and how to validate."""
+
+    budget: int
+    """Evaluations for all of this model's searches together."""
+    classes: int
+    """How many classes there are; 0 for regression."""
+    loss: Loss
+    """`loss(y, predicted)`: lower is better. `loss.scorer` is None unless the user chose one."""
+    rng: np.random.Generator
+    """The model's only source of randomness."""
+    _optimizer: Any
+    _splitter: Splitter
+    _ledger: Ledger
+
+    @property
+    def tuning(self) -> bool:
+        """False if the user wants the untuned model."""
+        return self._optimizer is not None
+
+    def __call__(
+        self,
+        space: Any,
+        fitness: Callable[[Any], Any],
+        share: float = 1.0,
+        *,
+        batched: bool = False,
+        x0: Any = None,
+    ) -> Any:
+        """The best candidate found with this share of the budget.
+
+        `x0` is the untuned choice. It is evaluated first, and it comes back unevaluated (or,
+        without one, a random candidate does) if there is no optimizer or no budget left.
+        """
+        space, seed = as_space(space), self.seed()
+        budget = min(max(1, math.floor(share * self.budget)), self._ledger.remaining)
+        if self.tuning and budget:
+            search = Search(space, self._optimizer, budget, seed=seed, x0=x0)
+            return self._ledger.spend(search, Fitness(fitness, batched=batched)).x
+        if x0 is not None:
+            return x0
+        position = np.random.default_rng(seed).uniform(-1, 1, (1, space.kinds.levels.size))
+        return space.decode(position)[0]
+
+    def seed(self) -> int:
+        """A fresh seed for another library."""
+        return int(self.rng.integers(2**31 - 1))
+
+    def folds(self, default: int = 5) -> list[Fold]:
+        """(training rows, validation rows) pairs that follow the user's `cv` and `groups`."""
+        return self._splitter.folds(default)
+
+    def part(self, share: float, rows: IntArray | None = None, optimizer: Any = _SAME) -> "Tuner":
+        """A `search` for an inner model, which is fitted on `rows` with a share of the budget."""
+        if optimizer is _SAME or not self.tuning:
+            optimizer = self._optimizer
+        return attrs.evolve(
+            self,
+            budget=max(1, math.floor(share * self.budget)),
+            rng=np.random.default_rng(self.seed()),
+            optimizer=None if optimizer is None else get_optimizer(optimizer),
+            splitter=self._splitter if rows is None else self._splitter.restricted(rows),
+        )

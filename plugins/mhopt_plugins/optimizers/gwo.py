@@ -1,0 +1,70 @@
+"""Grey wolf optimizer.
+
+Mirjalili, Mirjalili and Lewis (2014), Advances in Engineering Software 69, 46-61.
+"""
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.optimizers.sizing import default_population
+
+
+@attrs.frozen(eq=False)
+class Leaders:
+    """The α, β and δ wolves."""
+
+    positions: FloatArray
+    values: FloatArray
+
+    @classmethod
+    def unset(cls, dimensions: int) -> "Leaders":
+        return cls(np.zeros((3, dimensions)), np.full(3, np.inf))
+
+    def challenged_by(self, wolves: FloatArray, values: FloatArray) -> "Leaders":
+        """As in the authors' code, a displaced leader is dropped and a tie changes nothing."""
+        positions, best = self.positions.copy(), self.values.tolist()
+        contenders = np.flatnonzero(values < best[2])
+        for wolf, value in zip(contenders.tolist(), values[contenders].tolist(), strict=True):
+            if value < best[2] and value not in best:
+                rank = (value > best[0]) + (value > best[1])
+                positions[rank], best[rank] = wolves[wolf], value
+        positions[np.isinf(best)] = positions[0]
+        return Leaders(positions, np.array(best))
+
+    def lead(self, wolves: FloatArray, a: float, rng: np.random.Generator) -> FloatArray:
+        """Each wolf moves to the mean of L - A·|C·L - x| over the leaders L (eqs. 3.5-3.7)."""
+        r1, r2 = rng.random((2, 3, *wolves.shape))
+        distances = np.abs(r2 * (2 * self.positions[:, None]) - wolves)  # C = 2·r2
+        steps = np.einsum("lwd,lwd->wd", r1 - 0.5, distances)  # A = 2a·(r1 - ½)
+        return np.asarray(self.positions.sum(axis=0) - 2 * a * steps) / 3
+
+
+@attrs.frozen(eq=False)
+class Pack:
+    problem: Problem
+    wolves: FloatArray
+    leaders: Leaders
+    spent: int = 0
+
+
+@attrs.frozen
+class GWO:
+    population: int | None = attrs.field(default=None, validator=valid.whole(3))
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Pack:
+        wolves = problem.sample(self.population or default_population(problem, 30), rng)
+        return Pack(problem, wolves, Leaders.unset(problem.dimensions))
+
+    def ask(self, pack: Pack, rng: np.random.Generator) -> FloatArray:
+        if not pack.spent:
+            return pack.wolves
+        # If every wolf so far has failed, there is none to follow.
+        if np.isinf(pack.leaders.values[0]):
+            return rng.uniform(-1, 1, pack.wolves.shape)
+        a = 2 - 2 * (pack.spent - len(pack.wolves)) / pack.problem.budget
+        return pack.leaders.lead(pack.wolves, a, rng)
+
+    def tell(self, pack: Pack, positions: FloatArray, values: FloatArray) -> Pack:
+        leaders = pack.leaders.challenged_by(positions, values)
+        return Pack(pack.problem, positions, leaders, pack.spent + len(values))
