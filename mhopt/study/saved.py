@@ -1,0 +1,225 @@
+"""A finished run, as it is read back from its folder."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+import pandas as pd
+
+from mhopt.study.text import file_stem, unguarded
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+_FIT = "model protocol repeat"
+# The columns of each table, after `target`.
+TABLES = {
+    name: columns.split()
+    for name, columns in {
+        "scores": f"{_FIT} split metric value",
+        "predictions": f"{_FIT} split row observed predicted lower upper",
+        "probabilities": f"{_FIT} split row label probability",
+        "summary": "model protocol split metric mean sd low high count note",
+        "comparisons": "model rival kind metric improvement difference low high verdict",
+        "settings": f"{_FIT} setting value",
+        "convergence": f"{_FIT} search evaluations best",
+        "equations": "model protocol text latex",
+        "sensitivity": "model protocol input cosine permutation",
+        "selection": "input kept splits",
+        "description": "column count mean median mode sd min max skewness kurtosis",
+        "correlations": "first second r p collinear",
+        "embeddings": "reducer row component value",
+        "contributions": "reducer component share",
+        "curves": "model setting at split metric value",
+        "tukey": "first second difference low high p",
+    }.items()
+}
+_TOP_LEVEL = ("scores", "predictions")
+_TEXT = {
+    *("target", "model", "protocol", "split", "metric", "label", "note", "rival", "kind"),
+    *("verdict", "setting", "text", "latex", "input", "column", "first", "second", "reducer"),
+}
+
+
+def table_path(folder: Path, name: str) -> Path:
+    return folder / f"{name}.csv" if name in _TOP_LEVEL else folder / "results" / f"{name}.csv"
+
+
+def data_path(folder: Path, target: str) -> Path:
+    return folder / "data" / f"{file_stem(target)}.csv"
+
+
+@attrs.frozen
+class Entry:
+    """One row of the score tables: a model, as one protocol ran it."""
+
+    label: str
+    protocol: str
+    role: str
+    """"candidate", or a baseline: "linear", "untuned" or "random"."""
+    model: str
+    optimizer: str | None
+    budget: int | None
+    reducer: str | None
+    note: str
+
+
+@attrs.frozen
+class Omission:
+    """A column, or some rows, that were left out."""
+
+    what: str
+    reason: str
+
+
+@attrs.frozen
+class Answer:
+    """What holds on new samples. It comes from the nested protocol alone."""
+
+    model: str
+    metric: str
+    error: float
+    """Expected on new samples, allowing for `model` having been picked from several."""
+    low: float
+    high: float
+    coverage: float | None
+    """The share of held-out observations inside the 90% prediction intervals."""
+    sentences: list[str]
+
+
+@attrs.frozen
+class Figure:
+    """A number that the paper printed. It comes from other data."""
+
+    target: str
+    model: str
+    split: str
+    metric: str
+    value: float
+
+
+@attrs.frozen
+class Target:
+    name: str
+    classes: list[str]
+    """Empty for regression."""
+    inputs: list[str]
+    categories: list[str]
+    """The inputs that are not numbers."""
+    units: dict[str, str]
+    """Of the target and the inputs, where known."""
+    source: str
+    checksum: str
+    rows_read: int
+    rows_used: int
+    rows_left_out: list[Omission]
+    columns_left_out: list[Omission]
+    warnings: list[str]
+    """For the top of the report."""
+    notes: list[str]
+    """How cells were read: non-detects, missing codes, duplicates."""
+    splits: dict[str, str]
+    """For each protocol, how the rows were split, in words."""
+    metrics: list[str]
+    entries: list[Entry]
+    answer: Answer | None
+
+
+@attrs.frozen
+class Manifest:
+    format: int
+    name: str
+    title: str
+    paper: str
+    stand_in: str
+    """Says what the data are, unless they are the user's own."""
+    notes: list[str]
+    flaws: list[str]
+    """Of the published protocol."""
+    figures: list[str]
+    published: list[Figure]
+    protocols: list[str]
+    seed: int
+    quick: bool
+    methods: str
+    """A paragraph that states what was run."""
+    targets: list[Target]
+    versions: dict[str, str]
+    recipe: dict[str, Any]
+    """The recipe as it ran, with every option applied."""
+
+
+@attrs.frozen(eq=False)
+class SavedRun:
+    folder: Path
+    manifest: Manifest
+    _tables: dict[str, pd.DataFrame] = attrs.field(factory=dict, init=False, repr=False)
+
+    def target(self, name: str) -> Target:
+        return {target.name: target for target in self.manifest.targets}[name]
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        return self.table("scores")
+
+    def table(self, name: str, target: str | None = None) -> pd.DataFrame:
+        """One of `TABLES`, whole or for one target. It is empty if the run has no such results."""
+        if name not in self._tables:
+            mixed = {"predictions": {"observed", "predicted"}, "settings": {"value"}}
+            if not any(target.classes for target in self.manifest.targets):
+                del mixed["predictions"]
+            path, columns = table_path(self.folder, name), ["target", *TABLES[name]]
+            text = _TEXT | mixed.get(name, set())
+            self._tables[name] = (
+                _read(path, text) if path.exists() else pd.DataFrame(columns=columns)
+            )
+        table = self._tables[name]
+        if target is None:
+            return table.copy()
+        table = table[table["target"] == target].reset_index(drop=True)
+        if name == "predictions" and not self.target(target).classes:
+            return table.astype({"observed": float, "predicted": float})
+        return table
+
+    def data(self, target: str) -> pd.DataFrame:
+        """The inputs and the target as they were read, indexed by `row`."""
+        about = self.target(target)
+        text = [*about.categories, *([target] if about.classes else [])]
+        names = [None, *about.inputs, target]  # A user's column may be called "row" too.
+        table = _read(data_path(self.folder, target), set(text), names=names, header=0, index_col=0)
+        return table.rename_axis("row")
+
+
+def _read(path: Path, text: set[str], **options: Any) -> pd.DataFrame:
+    table = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(text, object),
+        keep_default_na=False,
+        na_values=[""],
+        float_precision="round_trip",
+        **options,
+    )
+    for name in text.intersection(table):
+        if any(str(cell).startswith("'") for cell in table[name].unique()):
+            table[name] = table[name].map(unguarded)
+    return table
+
+
+def load(folder: str | os.PathLike[str]) -> SavedRun:
+    """The finished run in this folder."""
+    folder = Path(folder)
+    if not (folder / MANIFEST).is_file():
+        raise FileNotFoundError(f"{folder} holds no finished run: it has no {MANIFEST}.")
+    try:
+        fields = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if fields["format"] <= FORMAT:
+            return SavedRun(folder, cattrs.structure(fields, Manifest))
+    except (ValueError, KeyError, TypeError, cattrs.BaseValidationError) as error:
+        raise ValueError(f"{folder / MANIFEST} is damaged, or is not mhopt's: {error}") from error
+    raise ValueError(
+        f"The run in {folder} has format {fields['format']}, and this mhopt reads up to "
+        f"{FORMAT}. Upgrade mhopt."
+    )
