@@ -1,0 +1,89 @@
+"""Real-coded genetic algorithm.
+
+Crossover: Deb and Agrawal (1995), Complex Systems 9, 115-148.
+Mutation: Deb and Goyal (1996), Computer Science and Informatics 26, 30-45.
+"""
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, IntArray, Problem, valid
+from mhopt_plugins.optimizers.moves import scatter
+from mhopt_plugins.optimizers.sizing import default_population
+
+
+@attrs.frozen(eq=False)
+class Generation:
+    """Sorted, the best first."""
+
+    problem: Problem
+    members: FloatArray
+    values: FloatArray
+    spent: int = 0
+
+
+@attrs.frozen
+class GA:
+    population: int | None = attrs.field(default=None, validator=valid.whole(2))
+    selection: str = attrs.field(
+        default="tournament", validator=valid.one_of("tournament", "roulette")
+    )
+    crossover: float = attrs.field(default=0.9, validator=valid.number(0, 1))
+    crossover_eta: float = attrs.field(default=15.0, validator=valid.number(0))
+    mutation: float = attrs.field(default=0.9, validator=valid.number(0, 1))
+    mutation_eta: float = attrs.field(default=20.0, validator=valid.number(0))
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Generation:
+        size = self.population or default_population(problem, 100)
+        return Generation(problem, np.zeros((size, problem.dimensions)), np.full(size, np.inf))
+
+    def ask(self, parents: Generation, rng: np.random.Generator) -> FloatArray:
+        size = len(parents.members)
+        if parents.values[0] == np.inf:
+            return scatter(parents.problem, size, parents.spent, rng)
+        children = parents.members[self.select(parents.values, size + size % 2, rng)]
+        self.cross(children, rng)
+        self.mutate(children, rng)
+        return children[:size]
+
+    def tell(self, parents: Generation, positions: FloatArray, values: FloatArray) -> Generation:
+        """The best of children and parents survive. Children win ties, and so cross plateaus."""
+        pooled = np.concatenate([values, parents.values])
+        survivors = pooled.argsort(kind="stable")[: len(values)]
+        members = np.concatenate([positions, parents.members])[survivors]
+        return Generation(parents.problem, members, pooled[survivors], parents.spent + len(values))
+
+    def select(self, values: FloatArray, count: int, rng: np.random.Generator) -> IntArray:
+        """The rows of `count` parents, given the sorted values."""
+        if self.selection == "tournament":
+            return np.asarray(rng.random((2, count)).min(axis=0) * len(values), np.int64)
+        halves = values[values < np.inf] / 2  # No difference of halves overflows.
+        margins = halves[-1] - halves
+        weights = margins / margins[0] if margins[0] else np.ones(len(margins))
+        return rng.choice(len(weights), count, p=weights / weights.sum())
+
+    def cross(self, children: FloatArray, rng: np.random.Generator) -> None:
+        """Simulated binary crossover, in place, of the first half's rows with the second's."""
+        first, second = children.reshape(2, -1, children.shape[1])
+        genes = _choose_genes(first, self.crossover, 0.5, rng)
+        r, side = rng.random((2, len(genes)))
+        beta = np.where(r <= 0.5, 2 * r, 1 / (2 - 2 * r)) ** (1 / (self.crossover_eta + 1))
+        p1, p2 = first.take(genes), second.take(genes)
+        middle, offset = (p1 + p2) / 2, np.copysign(beta, side - 0.5) * (p1 - p2) / 2
+        first.put(genes, middle + offset)
+        second.put(genes, middle - offset)
+
+    def mutate(self, children: FloatArray, rng: np.random.Generator) -> None:
+        """Polynomial mutation, in place."""
+        genes = _choose_genes(children, self.mutation, min(0.5, 1 / children.shape[1]), rng)
+        r = rng.uniform(-1, 1, len(genes))
+        delta = np.copysign(1 - (1 - np.abs(r)) ** (1 / (self.mutation_eta + 1)), r)
+        children.put(genes, children.take(genes) + 2 * delta)  # The box is 2 wide.
+
+
+def _choose_genes(
+    rows: FloatArray, per_row: float, per_gene: float, rng: np.random.Generator
+) -> IntArray:
+    """Flat indices: a row takes part with one probability, and then each gene with the other."""
+    chances = per_gene * (rng.random((len(rows), 1)) < per_row)
+    return np.flatnonzero(rng.random(rows.shape) < chances)

@@ -1,0 +1,81 @@
+"""Improved grey wolf optimizer.
+
+Nadimi-Shahraki, Taghian and Mirjalili (2021), Expert Systems with Applications 166, 113917.
+"""
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.optimizers.gwo import Leaders
+from mhopt_plugins.optimizers.moves import repair, scatter
+from mhopt_plugins.optimizers.sizing import default_population
+
+
+@attrs.frozen(eq=False)
+class Pack:
+    problem: Problem
+    wolves: FloatArray
+    values: FloatArray
+    leaders: Leaders
+    spent: int = 0
+
+    @property
+    def leaderless(self) -> bool:
+        return bool(self.leaders.values[0] == np.inf)
+
+
+@attrs.frozen
+class IGWO:
+    """Each wolf tries two candidates, so a generation costs twice the population."""
+
+    population: int | None = attrs.field(default=None, validator=valid.whole(3))
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Pack:
+        size = self.population or default_population(problem, 30)
+        wolves = np.zeros((size, problem.dimensions))
+        return Pack(problem, wolves, np.full(size, np.inf), Leaders.unset(problem.dimensions))
+
+    def ask(self, pack: Pack, rng: np.random.Generator) -> FloatArray:
+        wolves = pack.wolves
+        if pack.leaderless:
+            return scatter(pack.problem, len(wolves), pack.spent, rng)
+        a = 2 - 2 * (pack.spent + len(wolves)) / (pack.problem.budget + len(wolves))
+        led = repair(pack.leaders.lead(wolves, a, rng), wolves)
+        learned = repair(learn_from_neighbours(wolves, led, rng), wolves)
+        return np.concatenate([led, learned])
+
+    def tell(self, pack: Pack, positions: FloatArray, values: FloatArray) -> Pack:
+        spent, size = pack.spent + len(values), len(pack.wolves)
+        if not pack.leaderless:
+            chosen = np.arange(size) + size * (values[size:] <= values[:size])
+            improved = values[chosen] < pack.values
+            positions = np.where(improved[:, None], positions[chosen], pack.wolves)
+            values = np.minimum(values[chosen], pack.values)
+        leaders = pack.leaders.challenged_by(positions, values)
+        return Pack(pack.problem, positions, values, leaders, spent)
+
+
+def learn_from_neighbours(
+    wolves: FloatArray, led: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """Dimension learning-based hunting: x + r·(neighbour - random wolf), coordinate by coordinate.
+
+    A wolf's neighbours lie no further from it than its GWO candidate `led`. It is one itself.
+    """
+    size, dimensions = wolves.shape
+    centred = wolves - wolves.sum(axis=0) / size  # Keeps the distances exact as the pack closes in.
+    products = centred @ centred.T
+    squares, stride = products.diagonal(), led - wolves
+    radii = np.einsum("wd,wd->w", stride, stride)
+    near = squares - 2 * products <= (radii - squares)[:, None]
+    np.fill_diagonal(near, True)
+
+    counts = near.sum(axis=1, keepdims=True)
+    picks = (rng.random(wolves.shape) * counts).astype(np.intp)
+    picks += counts.cumsum(axis=0) - counts
+    neighbours = np.flatnonzero(near).take(picks) - size * np.arange(size)[:, None]
+    step = wolves.take(neighbours * dimensions + np.arange(dimensions))
+    step -= wolves[rng.permutation(size)]
+    step *= rng.random(wolves.shape)
+    return np.asarray(wolves + step)
