@@ -1,0 +1,60 @@
+"""The covariance matrix adaptation evolution strategy, restarted with a doubling population.
+
+Hansen (2016), The CMA evolution strategy: a tutorial, arXiv:1604.00772.
+Auger and Hansen (2005), IEEE Congress on Evolutionary Computation, 1769-1776.
+"""
+
+import math
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.optimizers.cmaes.evolution import Evolution, usual_population
+
+
+@attrs.frozen(eq=False)
+class Restarts:
+    problem: Problem
+    run: Evolution
+    seed: int  # For where later runs start: `tell` is handed no generator.
+    count: int = 0
+    spent: int = 0
+    best: float = math.inf
+
+
+@attrs.frozen
+class CMAES:
+    """
+    Attributes:
+        population: Of the first run; by default 4 + 3·ln(dimensions).
+        sigma: The first standard deviation, where each coordinate spans [-1, 1].
+        covariance: "full" or "diagonal"; by default full where the budget can pay for learning it.
+    """
+
+    population: int | None = attrs.field(default=None, validator=valid.whole(4))
+    sigma: float = attrs.field(default=0.4, validator=valid.number(1e-9, 1))
+    covariance: str | None = attrs.field(default=None, validator=valid.one_of("full", "diagonal"))
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Restarts:
+        mean = problem.x0[0] if len(problem.x0) else np.zeros(problem.dimensions)
+        size = self.population or usual_population(problem)
+        run = Evolution.around(problem, mean, self.sigma, size, self.covariance)
+        return Restarts(problem, run, int(rng.integers(2**63)))
+
+    def ask(self, state: Restarts, rng: np.random.Generator) -> FloatArray:
+        return state.run.ask(rng)
+
+    def tell(self, state: Restarts, positions: FloatArray, values: FloatArray) -> Restarts:
+        problem, count, spent = state.problem, state.count, state.spent + len(values)
+        run = state.run.tell(positions, values)
+        best = min(state.best, run.progress.best)
+        if run.finished(best):
+            count += 1
+            mean = np.random.default_rng([state.seed, count]).uniform(-0.8, 0.8, problem.dimensions)
+            size = run.next_population(problem.budget - spent)
+            run = Evolution.around(problem, mean, self.sigma, size, self.covariance)
+        return Restarts(problem, run, state.seed, count, spent, best)
+
+    def describe(self, state: Restarts) -> str:
+        return f"{state.run.name}; restarts: {state.count}, last population: {state.run.population}"

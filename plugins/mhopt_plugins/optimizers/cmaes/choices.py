@@ -1,0 +1,34 @@
+"""Choices have no order for a Gaussian to follow, so each gets a table of probabilities.
+
+The pairing follows Hamano, Saito, Nomura, Uchida and Shirakawa (2024), CatCMA, GECCO.
+"""
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, IntArray
+
+
+@attrs.frozen(eq=False)
+class Choices:
+    levels: IntArray
+    chances: FloatArray  # A row per coordinate, padded with zeros.
+
+    @classmethod
+    def even(cls, levels: IntArray) -> "Choices":
+        return cls(levels, (np.arange(levels.max()) < levels[:, None]) / levels[:, None])
+
+    def sample(self, count: int, rng: np.random.Generator) -> FloatArray:
+        draws = rng.random((count, len(self.levels), 1))
+        cells = (draws > self.chances.cumsum(axis=1)).sum(axis=2)
+        # No option is ever ruled out: about one sample in four strays in some coordinate.
+        strays = rng.random(cells.shape) < 0.3 / len(self.levels)
+        cells = np.where(strays, rng.integers(self.levels, size=cells.shape), cells)
+        return np.asarray((2 * cells + 1) / self.levels - 1)
+
+    def updated(self, cells: IntArray, weights: FloatArray) -> "Choices":
+        """Move towards the `cells` of the best samples. An inactive one, -1, has no say."""
+        rate = min(0.3, 1 / float(weights @ weights) / (4 + self.levels.sum()) ** 0.75)
+        votes = np.tensordot(weights, cells[..., None] == np.arange(self.chances.shape[1]), 1)
+        change = votes - votes.sum(axis=1, keepdims=True) * self.chances
+        return Choices(self.levels, self.chances + rate * change)

@@ -1,0 +1,137 @@
+"""One run of CMA-ES over any kind of space, and when it is no longer worth continuing."""
+
+import math
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Kinds, Problem
+from mhopt_plugins.optimizers.cmaes.choices import Choices
+from mhopt_plugins.optimizers.cmaes.gaussian import Gaussian, rank_weights
+
+_MOST_CORRELATED = 200  # Dimensions; beyond them the O(d²) per sample outweighs most objectives.
+_LARGEST_GENERATION = 2_000_000  # Numbers.
+
+
+def usual_population(problem: Problem) -> int:
+    return 4 + int(3 * math.log(problem.dimensions))
+
+
+@attrs.frozen(eq=False)
+class Progress:
+    best: float = math.inf
+    recent: tuple[float, ...] = ()  # The best value of each of the last generations.
+    spread: float = math.inf  # From the best of the last generation to its median.
+    best_median: float = math.inf
+    stalled: int = 0  # Generations since either record fell.
+
+    def after(self, ranked: FloatArray, window: int) -> "Progress":
+        best, median = float(ranked[0]), float(ranked[len(ranked) // 2])
+        stalled = 0 if best < self.best or median < self.best_median else self.stalled + 1
+        recent = (*self.recent[1 - window :], best)
+        return Progress(
+            min(best, self.best), recent, median - best, min(median, self.best_median), stalled
+        )
+
+
+@attrs.frozen(eq=False)
+class Evolution:
+    problem: Problem
+    population: int
+    gaussian: Gaussian | None  # Over the ordered coordinates.
+    choices: Choices | None
+    progress: Progress = Progress()
+
+    @classmethod
+    def around(
+        cls,
+        problem: Problem,
+        mean: FloatArray,
+        sigma: float,
+        population: int,
+        covariance: str | None = None,
+    ) -> "Evolution":
+        kinds = problem.kinds
+        mean = mean[~kinds.categorical]
+        d = len(mean)
+        learnable = d <= _MOST_CORRELATED and problem.budget >= 2 * d * d
+        full = covariance == "full" if covariance else learnable
+        gaussian = Gaussian.around(mean, sigma, population, full) if d else None
+        choices = Choices.even(kinds.levels[kinds.categorical]) if d < problem.dimensions else None
+        return cls(problem, population, gaussian, choices)
+
+    @property
+    def name(self) -> str:
+        return "diagonal CMA-ES" if self.gaussian and not self.gaussian.correlations else "CMA-ES"
+
+    def ask(self, rng: np.random.Generator) -> FloatArray:
+        if self.gaussian and not self.choices:
+            return self.gaussian.sample(self.population, rng)
+        categorical = self.problem.kinds.categorical
+        positions = np.empty((self.population, len(categorical)))
+        if self.gaussian:
+            positions[:, ~categorical] = self.gaussian.sample(self.population, rng)
+        if self.choices:
+            positions[:, categorical] = self.choices.sample(self.population, rng)
+        return positions
+
+    def tell(self, positions: FloatArray, values: FloatArray) -> "Evolution":
+        kinds, gaussian, choices = self.problem.kinds, self.gaussian, self.choices
+        order = values.argsort(kind="stable")
+        ranked, values = positions[order], values[order]
+        if choices:
+            weights = rank_weights(self.population)[: self.population // 2]
+            cells = kinds.cells(ranked[: len(weights)])
+            choices = choices.updated(cells[:, kinds.categorical], weights)
+            ranked = ranked[:, ~kinds.categorical]
+        if gaussian:
+            gaussian = gaussian.updated(
+                ranked, flat=bool(values[0] == values[len(values) * 2 // 3])
+            )
+            if kinds.levels.any():
+                gaussian = _with_margin(gaussian, kinds)
+        progress = self.progress.after(values, self._window)
+        return Evolution(self.problem, self.population, gaussian, choices, progress)
+
+    def finished(self, record: float) -> bool:
+        """Has the run converged, stalled, or settled well short of the search's `record`?"""
+        progress, gaussian = self.progress, self.gaussian
+        if gaussian and (gaussian.deviations.max() < 1e-13 or gaussian.elongation > 1e7):
+            return True
+        if gaussian and not 1e-30 < gaussian.sigma < 1e30:
+            return True
+        if progress.stalled > 6 * self._window:
+            return True
+        if len(progress.recent) < self._window:
+            return False
+        if progress.best == math.inf:
+            return True
+        # A noisy record is partly luck, so falling short of it says little.
+        shortfall = 0 if self.problem.noisy else progress.best - record
+        movement = max(progress.recent) - min(progress.recent)
+        return movement <= max(1e-12 * abs(progress.best), 0.02 * shortfall)
+
+    def next_population(self, remaining: int) -> int:
+        """Twice this run's, if the `remaining` budget leaves that enough generations."""
+        d = self.problem.dimensions
+        affordable = min(remaining // (30 + 5 * d), _LARGEST_GENERATION // d)
+        return max(min(2 * self.population, affordable), usual_population(self.problem))
+
+    @property
+    def _window(self) -> int:
+        return 10 + 10 * self.problem.dimensions // self.population
+
+
+def _with_margin(gaussian: Gaussian, kinds: Kinds) -> Gaussian:
+    """Keeps each integer wide enough to reach its neighbours, however the rest converges."""
+    ordered = ~kinds.categorical
+    own = Kinds(kinds.levels[ordered], kinds.categorical[ordered], kinds.log_start[ordered])
+    if not (whole := own.levels > 1).any():
+        return gaussian
+    cell = np.minimum(own.cells(gaussian.mean[None].clip(-1, 1))[0], own.levels - 2)
+    first, last, here, above = own.centres(np.array([0 * cell, own.levels - 1, cell, cell + 1]))
+    # At this width, a sample from a cell's centre changes roughly one of its integers in 2n.
+    width = (above - here) / (2 * math.sqrt(0.5 + 1.6 * math.log(2 * whole.sum() + 2)))
+    scales = np.where(whole, np.maximum(gaussian.scales, width / gaussian.sigma), gaussian.scales)
+    mean = np.where(whole, gaussian.mean.clip(first, last), gaussian.mean)
+    return attrs.evolve(gaussian, mean=mean, scales=scales)
