@@ -1,14 +1,30 @@
 """How the built-in models compile their kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(**options: Any) -> Callable[[Function], Function]:
     """`numba.njit`, cached on disk, without the GIL, and dividing by zero as NumPy does."""
-    decorate = numba.njit(cache=True, nogil=True, error_model="numpy", **options)
-    return cast(Callable[[Function], Function], decorate)
+
+    def decorate(function: Function) -> Function:
+        compiled = numba.njit(nogil=True, **_COMMON, **options)(function)
+        # Numba raises if neither the installation nor the user's cache folder is writable.
+        with suppress(RuntimeError):
+            compiled.enable_caching()
+        return cast(Function, compiled)
+
+    return decorate
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel. Python cannot call it, and it costs no call."""
+    compile_piece = numba.njit(forceinline=True, no_cpython_wrapper=True, **_COMMON)
+    return cast(Function, compile_piece(function))

@@ -1,0 +1,1 @@
+"""The networks whose weights an optimizer searches: ELM, MLP and ENN."""

@@ -1,0 +1,169 @@
+"""The forward pass of a whole population of one-hidden-layer networks, with or without hormones.
+
+With d inputs, m hidden units and k outputs, a genome holds, row-major: W (m, d), b (m), v (k, m)
+and c (k). With three hormones it goes on: G (3, d+m+k), P (3, m, d), A, B and Q (each m, 3),
+U (k, m, 3) and q (k, 3).
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from mhopt import FloatArray
+from mhopt_plugins.compiling import inlined, kernel
+from mhopt_plugins.models.networks.lanes import STRIP, load, repeat, store, total
+from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_unit, logistic, weighted
+from mhopt_plugins.threads import spread
+
+HORMONES = 3
+
+Shape = tuple[int, int, int]  # Inputs, hidden units, outputs.
+
+
+def genome_length(shape: Shape, emotional: bool) -> int:
+    d, m, k = shape
+    return m * d + m + k * m + k + emotional * HORMONES * (d + m + k + m * d + 3 * m + k * m + k)
+
+
+def outputs_of(genome: FloatArray, shape: Shape, strips: FloatArray) -> FloatArray:
+    """One network's outputs, as strips."""
+    outputs = np.empty((len(strips), shape[2], STRIP))
+    work = len(strips) * _work_per_strip(genome.size, shape)
+    spread(_predict_part, len(strips), work, genome[None], shape, strips, outputs)
+    return outputs
+
+
+def moments(genomes: FloatArray, shape: Shape, strips: FloatArray) -> FloatArray:
+    """Per genome and output, its product with each column after the inputs, then with itself."""
+    sums = np.empty((len(genomes), shape[2], strips.shape[1] - shape[0] + 1))
+    work = len(genomes) * len(strips) * _work_per_strip(genomes.shape[1], shape)
+    spread(_moments_part, len(genomes), work, genomes, shape, strips, sums)
+    return sums
+
+
+def _work_per_strip(genes: int, shape: Shape) -> float:
+    return (genes + 20 * shape[1]) * STRIP / 8
+
+
+def _scratch(shape: Shape) -> FloatArray:
+    """Room for a strip of the hidden layer, the outputs and the hormones."""
+    return aligned_zeros(3, max(*shape[1:], HORMONES), STRIP)
+
+
+_HIDDEN, _OUTPUT, _HORMONE = np.arange(3)
+
+
+def _predict_part(
+    start: int, stop: int, genomes: FloatArray, shape: Shape, *args: FloatArray
+) -> None:
+    _predict(start, stop, _scratch(shape), genomes[0], shape, *args)
+
+
+def _moments_part(
+    start: int, stop: int, genomes: FloatArray, shape: Shape, strips: FloatArray, sums: FloatArray
+) -> None:
+    partial = aligned_zeros(*sums.shape[1:], STRIP)
+    _moments(start, stop, _scratch(shape), partial, genomes, shape, strips, sums)
+
+
+@kernel()
+def _predict(
+    start: int,
+    stop: int,
+    scratch: FloatArray,
+    genome: FloatArray,
+    shape: Shape,
+    strips: FloatArray,
+    outputs: FloatArray,
+) -> None:
+    for strip in range(start, stop):
+        _forward(scratch, genome, shape, strips, strip)
+        for output in range(shape[2]):
+            store(outputs, (strip, output, 0), load(scratch, (_OUTPUT, output, 0), STRIP))
+
+
+@kernel()
+def _moments(
+    start: int,
+    stop: int,
+    scratch: FloatArray,
+    partial: FloatArray,
+    genomes: FloatArray,
+    shape: Shape,
+    strips: FloatArray,
+    sums: FloatArray,
+) -> None:
+    inputs, _, outputs = shape
+    columns = strips.shape[1] - inputs
+    for agent in range(start, stop):
+        genome = genomes[agent]
+        for strip in range(len(strips)):
+            _forward(scratch, genome, shape, strips, strip)
+            present = load(strips, (strip, inputs + columns - 1, 0), STRIP)
+            for output in range(outputs):
+                value = load(scratch, (_OUTPUT, output, 0), STRIP) * present
+                for column in range(columns + 1):
+                    other = value
+                    if column < columns:
+                        other = load(strips, (strip, inputs + column, 0), STRIP)
+                    at = (output, column, 0)
+                    store(partial, at, load(partial, at, STRIP) + value * other)
+        for output in range(outputs):
+            for column in range(columns + 1):
+                sums[agent, output, column] = total(load(partial, (output, column, 0), STRIP))
+                store(partial, (output, column, 0), repeat(0.0, STRIP))
+
+
+@inlined
+def _forward(
+    scratch: FloatArray, genome: FloatArray, shape: Shape, strips: FloatArray, strip: int
+) -> None:
+    d, m, k = shape
+    b = m * d
+    v = b + m
+    c = v + k * m
+    for unit in range(m):
+        store(scratch, (_HIDDEN, unit, 0), hidden_unit(genome, unit, d, m, strips, strip))
+    for output in range(k):
+        bias = repeat(genome[c + output], STRIP)
+        y = weighted(bias, genome, v + output * m, scratch, _HIDDEN, m)
+        store(scratch, (_OUTPUT, output, 0), y)
+    if len(genome) == c + k:
+        return
+
+    G = c + k
+    P = G + HORMONES * (d + m + k)
+    A = P + HORMONES * m * d
+    B, Q, U = A + HORMONES * m, A + 2 * HORMONES * m, A + 3 * HORMONES * m
+    q = U + HORMONES * k * m
+    zero, one = repeat(0.0, STRIP), repeat(1.0, STRIP)
+    for hormone in range(HORMONES):  # H = tanh(G[x; z0; y0] / √(d+m+k))
+        at = G + hormone * (d + m + k)
+        gland = weighted(zero, genome, at, strips, strip, d)
+        gland = weighted(gland, genome, at + d, scratch, _HIDDEN, m)
+        gland = weighted(gland, genome, at + d + m, scratch, _OUTPUT, k)
+        level = 2.0 * logistic(gland * (2 / math.sqrt(d + m + k))) - 1.0
+        store(scratch, (_HORMONE, hormone, 0), level)
+    for unit in range(m):  # z = (1 + AH) σ((1 + BH)(W + ΣH·P)x + b + QH)
+        drive = weighted(zero, genome, unit * d, strips, strip, d)
+        for hormone in range(HORMONES):
+            shift = weighted(zero, genome, P + (hormone * m + unit) * d, strips, strip, d)
+            drive += load(scratch, (_HORMONE, hormone, 0), STRIP) * shift
+        at = unit * HORMONES
+        drive = drive * _felt(one, genome, B + at, scratch) + genome[b + unit]
+        z = logistic(_felt(drive, genome, Q + at, scratch)) * _felt(one, genome, A + at, scratch)
+        store(scratch, (_HIDDEN, unit, 0), z)
+    for output in range(k):  # y = (v + UH)·z + c + q·H
+        y = _felt(repeat(genome[c + output], STRIP), genome, q + output * HORMONES, scratch)
+        for unit in range(m):
+            at = output * m + unit
+            weight = _felt(repeat(genome[v + at], STRIP), genome, U + at * HORMONES, scratch)
+            y += weight * load(scratch, (_HIDDEN, unit, 0), STRIP)
+        store(scratch, (_OUTPUT, output, 0), y)
+
+
+@inlined
+def _felt(value: Any, genome: FloatArray, at: int, scratch: FloatArray) -> Any:
+    """`value` plus the hormones, weighted by three genes."""
+    return weighted(value, genome, at, scratch, _HORMONE, np.intp(HORMONES))

@@ -1,0 +1,102 @@
+"""The way to fit a network so that it holds on new samples.
+
+A ridge line does what a line can. Networks are searched on what it leaves, one per fold, and
+their mean is added only so far as it clearly helps on rows that each network has not seen.
+"""
+
+import itertools
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Scaling, Tuner
+from mhopt_plugins.models.linear import Line
+from mhopt_plugins.models.networks.baseline import fit_baseline
+from mhopt_plugins.models.networks.net import Net, Train, as_columns, as_prediction
+from mhopt_plugins.models.networks.strips import pack
+
+P = dict(folds=4, z=1.0, gain=1.0, clip=1)
+
+
+@attrs.frozen(eq=False)
+class Window:
+    """Keeps a network among the inputs that it was trained on. Beyond them only the line moves."""
+
+    scaling: Scaling
+    low: FloatArray
+    high: FloatArray
+
+    @classmethod
+    def around(cls, X: FloatArray) -> "Window":
+        standard = Scaling.standard(X)
+        # Weights in [-1, 1] then drive a hidden unit equally hard for any number of inputs.
+        spread = standard.spread * np.sqrt(X.shape[1] / 7) / P["gain"]
+        return cls(Scaling(standard.offset, spread), X.min(axis=0), X.max(axis=0))
+
+    def apply(self, X: FloatArray) -> FloatArray:
+        return self.scaling.apply(X.clip(self.low, self.high))
+
+
+@attrs.frozen(eq=False)
+class Guarded:
+    line: Line
+    window: Window
+    nets: tuple[Net, ...]
+    reach: tuple[float, float]  # The least and the greatest residual: no network goes beyond.
+    scale: float
+    settings: dict[str, Any]
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        columns = self.line.predict(X).reshape(len(X), -1)
+        if self.scale:
+            strips = pack(self.window.apply(X))
+            for net in self.nets:
+                columns += net.outputs(strips, len(X)).clip(*self.reach) * self.scale
+        return as_prediction(columns)
+
+
+def fit_guarded(
+    train: Train,
+    sizes: list[int],
+    penalties: tuple[float, ...],
+    X: FloatArray,
+    y: Any,
+    search: Tuner,
+) -> Guarded:
+    line, window = fit_baseline(X, y, search), Window.around(X)
+    baseline = line.predict(X).reshape(len(X), -1)
+    residuals = as_columns(y, search.classes) - baseline
+    unit = float(np.sqrt(np.mean(residuals**2))) or 1.0
+    inputs, targets = window.apply(X), residuals / unit
+    reach = float(targets.min()), float(targets.max())
+    folds = search.folds(P["folds"])
+    held_out = np.concatenate([rows for _, rows in folds])
+    designs = list(itertools.product(sizes, penalties))
+    share = 1 / (len(designs) * len(folds))
+
+    def attempt(hidden: int, penalty: float) -> tuple[float, Guarded]:
+        nets, unseen = [], []
+        for fitting, checking in folds:
+            net = train(inputs[fitting], targets[fitting], hidden, penalty, search.part(share))
+            nets.append(net)
+            unseen.append(net.outputs(pack(inputs[checking]), len(checking)).clip(*reach))
+        corrections = np.concatenate(unseen)
+        weight = _earned_weight(corrections, targets[held_out])
+        corrected = as_prediction(baseline[held_out] + weight * unit * corrections)
+        settings = {"hidden": hidden, "penalty": penalty, "network_weight": weight}
+        fitted = Guarded(line, window, tuple(nets), reach, weight * unit / len(nets), settings)
+        return search.loss(y[held_out], corrected), fitted
+
+    return min(itertools.starmap(attempt, designs), key=lambda scored: scored[0])[1]
+
+
+def _earned_weight(corrections: FloatArray, residuals: FloatArray) -> float:
+    """The least-squares weight of the corrections, less its standard error, within [0, 1]."""
+    energy = float(np.sum(corrections**2))
+    if not energy:
+        return 0.0
+    weight = np.sum(corrections * residuals) / energy
+    misfit = (corrections * (residuals - weight * corrections)).sum(axis=1)
+    error = np.sqrt(np.sum(misfit**2)) / energy
+    return float(np.clip(weight - P["z"] * error, 0, P["clip"]))

@@ -1,0 +1,42 @@
+"""A network with its weights set. All three kinds predict through this one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Tuner
+from mhopt_plugins.models.networks.forward_kernel import Shape, outputs_of
+from mhopt_plugins.models.networks.strips import unpack
+
+_LEAST_PROBABILITY = 1e-6
+
+
+@attrs.frozen(eq=False)
+class Net:
+    shape: Shape
+    genome: FloatArray
+
+    def outputs(self, strips: FloatArray, rows: int) -> FloatArray:
+        return unpack(outputs_of(self.genome, self.shape, strips), rows)
+
+
+Train = Callable[[FloatArray, FloatArray, int, float | None, Tuner], Net]
+
+
+def weight_space(genes: int) -> FloatArray:
+    return np.tile([-1.0, 1.0], (genes, 1))
+
+
+def as_columns(y: Any, classes: int) -> FloatArray:
+    """The target as one column, or as a column of 0 and 1 per class."""
+    return np.asarray(np.eye(classes)[y] if classes else y[:, None])
+
+
+def as_prediction(columns: FloatArray) -> FloatArray:
+    """The reverse of `as_columns`: values, or class probabilities."""
+    if columns.shape[1] == 1:
+        return columns[:, 0]
+    positive = np.maximum(columns, _LEAST_PROBABILITY)
+    return np.asarray(positive / positive.sum(axis=1, keepdims=True))
