@@ -20,9 +20,13 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from mhopt.report.numbers import plain
 
 WIDTH = 7.2  # inches: two columns of a journal
 FONT_SIZE = 8
@@ -53,8 +57,6 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
-    "axes.formatter.limits": (-4, 6),
-    "axes.formatter.useoffset": False,
     "grid.color": FAINT,
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.2,
@@ -119,6 +121,19 @@ def file_name(text: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "unnamed"
 
 
+def _tick(value: float, _position: int) -> str:
+    return plain(value)
+
+
+def log_axis(axis: Axis) -> None:
+    """Make an axis logarithmic, with ticks that need no formulas. Call it after plotting."""
+    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+    low, high = sorted(axis.get_view_interval())
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3), numticks=6))
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(_tick))
+
+
 def panels(
     count: int = 1,
     columns: int = 1,
@@ -131,7 +146,6 @@ def panels(
     bottom: float = 0.45,
     gap: tuple[float, float] = (0.7, 0.7),
     key: Sequence[tuple[Artist, str]] = (),
-    polar: bool = False,
 ) -> tuple[Figure, list[Axes]]:
     """A figure `width` inches wide, whose panels are `height` tall, or square if that is None.
 
@@ -152,7 +166,11 @@ def panels(
         x = left + column * (across + gap[0])
         y = total - top - down - row * (down + gap[1])
         box = (x / width, y / total, across / width, down / total)
-        axes.append(figure.add_axes(box, polar=polar))
+        panel = figure.add_axes(box)
+        for axis, intervals in ((panel.xaxis, across / 0.42), (panel.yaxis, down / 0.3)):
+            axis.set_major_locator(MaxNLocator(int(min(max(intervals, 3), 7)), steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(_tick))
+        axes.append(panel)
     if key:
         handles = [handle for handle, _ in key]
         legend = figure.legend(
