@@ -1,0 +1,90 @@
+"""Nearest neighbours, with the distance, the weighting and k searched by cross-validation."""
+
+from typing import Any, ClassVar
+
+import attrs
+
+from mhopt import Choice, FloatArray, Int, Tuner, valid
+from mhopt_plugins.models.knn.distances import DISTANCES
+from mhopt_plugins.models.knn.fitness import ValidationLoss, thinned
+from mhopt_plugins.models.knn.nearest import HIGHEST_POWER
+from mhopt_plugins.models.knn.neighbours import WEIGHTINGS, Fold, FoldMean, Neighbours
+
+
+@attrs.frozen
+class KNN:
+    """Of `distance`, `weighting`, `k` and `p`, those left at None are searched.
+
+    Args:
+        distance: One of `DISTANCES`.
+        weighting: "equal", "inverse" (1/d) or "squaredinverse" (1/d²).
+        k: How many neighbours vote.
+        p: The order of the Minkowski distance. It is searched from 2 to 5.
+        max_k: The largest k that is searched.
+        scale: Standardize the inputs. Hamming and Jaccard always see them as they are.
+        per_fold: Search once per fold, and predict the mean of the folds' models.
+    """
+
+    distance: str | None = attrs.field(default=None, validator=valid.one_of(*DISTANCES))
+    weighting: str | None = attrs.field(default=None, validator=valid.one_of(*WEIGHTINGS))
+    k: int | None = attrs.field(default=None, validator=valid.whole(1))
+    p: int | None = attrs.field(default=None, validator=valid.whole(1, HIGHEST_POWER))
+    max_k: int = attrs.field(default=200, validator=valid.whole(1))
+    scale: bool = attrs.field(default=True, validator=valid.flag())
+    per_fold: bool = attrs.field(default=False, validator=valid.flag())
+
+    classifies: ClassVar[bool] = True
+    default_budget: ClassVar[int] = 300
+
+    def __attrs_post_init__(self) -> None:
+        if self.p is not None and self.distance not in (None, "minkowski"):
+            raise ValueError(f"p of KNN belongs to the minkowski distance, not to {self.distance}.")
+
+    def fit(self, X: FloatArray, y: Any, search: Tuner) -> Neighbours | FoldMean:
+        if not self.per_fold:
+            folds = search.folds() if search.tuning and self._space(1) else []
+            settings = self._choose(X, y, search, folds, share=1.0)
+            return Neighbours.learn(X, y, settings, self.scale, search.classes)
+        folds, members = search.folds(4), []
+        for train, held in folds:
+            settings = self._choose(X, y, search, [(train, held)], share=1 / len(folds))
+            members.append(
+                Neighbours.learn(X[train], y[train], settings, self.scale, search.classes)
+            )
+        return FoldMean(tuple(members), tuple(folds))
+
+    def _choose(
+        self, X: FloatArray, y: Any, search: Tuner, folds: list[Fold], share: float
+    ) -> dict[str, Any]:
+        rows = min((len(train) for train, _ in folds), default=len(X))
+        if self.k is not None and self.k > rows:
+            where = "an inner fold trains on" if folds else "there are"
+            raise ValueError(f"k of KNN is {self.k}, but {where} only {rows} samples.")
+        max_k = int(self.k or min(self.max_k, rows))
+        space = self._space(max_k)
+        untuned = {
+            "distance": self.distance or "euclidean",
+            "weighting": self.weighting or "equal",
+            "k": int(self.k or min(5, max_k)),
+            "p": int(self.p or 2),
+        }
+        settings = untuned
+        if space and folds:
+            scored = thinned(folds, search.rng)
+            fitness = ValidationLoss(
+                X, y, scored, untuned, max_k, self.scale, search.classes, search.loss
+            )
+            settings = untuned | search(space, fitness, share, x0={n: untuned[n] for n in space})
+        if settings["distance"] != "minkowski":
+            del settings["p"]
+        return settings
+
+    def _space(self, max_k: int) -> dict[str, Any]:
+        space: dict[str, Any] = {
+            "distance": Choice(DISTANCES),
+            "weighting": Choice(WEIGHTINGS),
+            "k": Int(1, max_k, log=True),
+        }
+        if self.distance in (None, "minkowski"):
+            space["p"] = Int(2, 5, when=None if self.distance else {"distance": "minkowski"})
+        return {name: values for name, values in space.items() if getattr(self, name) is None}

@@ -1,0 +1,134 @@
+"""Finds each row's nearest neighbours without a distance matrix, and lets them vote."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mhopt import FloatArray
+from mhopt_plugins.compiling import kernel
+from mhopt_plugins.threads import spread
+
+Indices = NDArray[np.int32]
+
+# A positive measure p sums |Δ|^p over the columns. These are the others.
+LARGEST, UNEQUAL, UNEQUAL_OF_NONZERO = 0, -1, -2
+HIGHEST_POWER = 15
+
+_TILE = 256  # Reference rows that stay in the cache while every query passes them.
+_WORK_PER_CALL = 10**9  # Ctrl-C is noticed between calls.
+
+
+def nearest(
+    reference: FloatArray, queries: FloatArray, measure: int, k: int
+) -> tuple[FloatArray, Indices]:
+    """The measures and indices of each query's `k` nearest rows. Ties go to the lower index."""
+    columns = np.array(reference.T, order="C")
+    queries = np.array(queries, order="C")
+    measures, indices = np.empty((len(queries), k)), np.empty((len(queries), k), np.int32)
+    work = 3 * reference.size + k * k
+    step = max(16, _WORK_PER_CALL // work)
+    for start in range(0, len(queries), step):
+        part = slice(start, start + step)
+        count = len(queries[part])
+        spread(
+            _scan,
+            count,
+            count * work,
+            columns,
+            queries[part],
+            measure,
+            measures[part],
+            indices[part],
+        )
+    return measures, indices
+
+
+@kernel()
+def _scan(
+    start: int,
+    stop: int,
+    columns: FloatArray,
+    queries: FloatArray,
+    measure: int,
+    measures: FloatArray,
+    indices: Indices,
+) -> None:
+    inputs, rows = columns.shape
+    k = measures.shape[1]
+    totals, nonzero = np.empty(_TILE), np.empty(_TILE)
+    for first in range(0, rows, _TILE):
+        width = min(_TILE, rows - first)
+        for query in range(start, stop):
+            for row in range(width):
+                totals[row] = nonzero[row] = 0.0
+            for index in range(inputs):
+                x, tile = queries[query, index], columns[index, first : first + width]
+                if measure == 2:
+                    for row in range(width):
+                        totals[row] += (tile[row] - x) * (tile[row] - x)
+                elif measure > 0:
+                    for row in range(width):
+                        totals[row] += _power(abs(tile[row] - x), measure)
+                elif measure == LARGEST:
+                    for row in range(width):
+                        gap = abs(tile[row] - x)
+                        totals[row] = gap if gap > totals[row] else totals[row]
+                else:
+                    for row in range(width):
+                        totals[row] += 1.0 if tile[row] != x else 0.0
+                        nonzero[row] += 1.0 if (tile[row] != 0) | (x != 0) else 0.0
+            if measure == UNEQUAL_OF_NONZERO:
+                for row in range(width):
+                    totals[row] /= nonzero[row] if nonzero[row] > 0 else 1.0
+
+            # An insertion sort: it is stable, and most rows are turned away by one comparison.
+            best, chosen = measures[query], indices[query]
+            for row in range(width):
+                total = totals[row]
+                if first + row < k or total < best[k - 1]:
+                    place, one = np.uint64(min(first + row, k - 1)), np.uint64(1)
+                    while place and best[place - one] > total:
+                        best[place], chosen[place] = best[place - one], chosen[place - one]
+                        place -= one
+                    best[place], chosen[place] = total, first + row
+
+
+@kernel()
+def _power(base: float, exponent: int) -> float:
+    """By squaring and without a loop, so that a loop around it is vectorized."""
+    square = base * base
+    fourth = square * square
+    low = (base if exponent & 1 else 1.0) * (square if exponent & 2 else 1.0)
+    return low * (fourth if exponent & 4 else 1.0) * (fourth * fourth if exponent & 8 else 1.0)
+
+
+def vote(
+    distances: FloatArray, targets: FloatArray, k: int, power: int, classes: int
+) -> FloatArray:
+    """The mean target, or class shares, of each row's first `k` neighbours, weighted 1/d^power."""
+    votes = np.zeros((len(distances), classes or 1))
+    _vote(distances, targets, k, power, classes > 0, votes)
+    return votes if classes else votes[:, 0]
+
+
+@kernel()
+def _vote(
+    distances: FloatArray,
+    targets: FloatArray,
+    k: int,
+    power: int,
+    classifying: bool,
+    votes: FloatArray,
+) -> None:
+    for row in range(len(votes)):
+        closest, weights, total = distances[row, 0], 0.0, 0.0
+        for rank in range(k):
+            # Relative to the closest, so that neighbours at distance 0 share all the weight.
+            distance = distances[row, rank]
+            weight = _power(closest / distance, power) if distance > closest else 1.0
+            weights += weight
+            if classifying:
+                votes[row, int(targets[row, rank])] += weight
+            else:
+                total += weight * targets[row, rank]
+        for output in range(votes.shape[1]):
+            votes[row, output] = (votes[row, output] + total) / weights
