@@ -1,0 +1,142 @@
+"""Multi-expression programming (Oltean and Dumitrescu 2002): evolves an equation."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, IntArray, Tuner, valid
+from mhopt_plugins.models.mep.breeding import FITNESSES, FLAT, OPERATORS, Rules
+from mhopt_plugins.models.mep.formula import Expression, Formula, evaluate
+from mhopt_plugins.models.mep.islands import Islands, Table
+
+_TIE = 1e-6
+_PRICE = 1.0  # Per symbol and training row, as an information criterion charges a parameter.
+_REACH = 10.0  # In ranges of the target.
+
+
+def _as_operators(operators: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(operators.split() if isinstance(operators, str) else operators)
+
+
+@attrs.frozen
+class MEP:
+    """It runs its own search, of `islands × population × generations` chromosomes.
+
+    Args:
+        fitness: "guarded" aims at new samples. "mae" and "mse" are the published algorithm.
+        islands: Populations, joined in a ring.
+        population: Chromosomes on each island.
+        generations: How often each island breeds as many children as it has members.
+        genes: The length of a chromosome.
+        constants: Evolving numbers from 0 to 1 in each chromosome.
+        operators: Some of "+ - * / ln sqrt".
+        crossover: The probability that two parents are crossed.
+        uniform: Swap each gene by a coin toss, rather than all genes after one cut.
+        mutation: The probability that a symbol or an address is redrawn.
+        validation: The share of rows that is held out to choose among the generations' champions.
+    """
+
+    fitness: str = attrs.field(default="guarded", validator=valid.one_of(*FITNESSES))
+    islands: int = attrs.field(default=8, validator=valid.whole(1))
+    population: int = attrs.field(default=100, validator=valid.whole(2))
+    generations: int = attrs.field(default=200, validator=valid.whole(1))
+    genes: int = attrs.field(default=50, validator=valid.whole(2))
+    constants: int = attrs.field(default=5, validator=valid.whole(0))
+    operators: tuple[str, ...] = attrs.field(
+        default=OPERATORS,
+        converter=_as_operators,
+        validator=attrs.validators.deep_iterable(
+            valid.one_of(*OPERATORS), attrs.validators.min_len(1)
+        ),
+    )
+    crossover: float = attrs.field(default=0.9, validator=valid.number(0, 1))
+    uniform: bool = attrs.field(default=True, validator=valid.flag())
+    mutation: float = attrs.field(default=0.01, validator=valid.number(0, 1))
+    validation: float = attrs.field(default=0.0, validator=valid.number(0, 0.9))
+
+    def fit(self, X: FloatArray, y: FloatArray, search: Tuner) -> Formula:
+        train, held = _split(len(y), self.validation, search)
+        champions = dict(self._champions(X, y, train, search.rng))
+        generation = max(champions)
+        if len(held):
+            errors = {
+                born: self._validation_error(champion, X, y, train, held, search)
+                for born, champion in champions.items()
+            }
+            generation = min(reversed(errors), key=errors.__getitem__)
+        expression = champions[generation]
+        return Formula(
+            expression,
+            *self._line(evaluate(expression, X), y),
+            low=X.min(axis=0),
+            high=X.max(axis=0),
+            median=float(np.median(y)),
+            validation_rows=held,
+            settings={"genes": len(expression), "generation": generation},
+        )
+
+    def _champions(
+        self, X: FloatArray, y: FloatArray, train: IntArray, rng: np.random.Generator
+    ) -> Iterator[tuple[int, Expression]]:
+        """Each generation that has a new best expression, and that expression."""
+        guarded = self.fitness == "guarded"
+        table = (Table.guarded if guarded else Table.plain)(X, y, train)
+        rules = Rules(
+            FITNESSES.index(self.fitness),
+            float(self.crossover),
+            bool(self.uniform),
+            float(self.mutation),
+            tie=_TIE * min(1.0, self._error(table.y, table.y.mean())),
+            price=_PRICE / len(train) if guarded else 0.0,
+            reach=_REACH * float(np.ptp(table.y)),
+        )
+        operators = np.array([OPERATORS.index(operator) for operator in self.operators])
+        sizes = self.islands, self.population, self.genes, self.constants
+        islands, reigning = Islands.founded(table, operators, rules, rng, sizes), None
+        for generation in range(1, self.generations + 1):
+            islands.advance()
+            if (champion := islands.champion()) != reigning:
+                yield generation, (reigning := champion)
+
+    def _validation_error(
+        self,
+        expression: Expression,
+        X: FloatArray,
+        y: FloatArray,
+        train: IntArray,
+        held: IntArray,
+        search: Tuner,
+    ) -> float:
+        values = evaluate(expression, X)
+        if np.isnan(values).any():
+            return math.inf
+        intercept, slope = self._line(values[train], y[train])
+        judge = self._error if search.loss.scorer is None else search.loss
+        return judge(y[held], intercept + slope * values[held])
+
+    def _error(self, y: Any, predicted: FloatArray) -> float:
+        return float(np.mean(np.abs(y - predicted) ** (1 if self.fitness == "mae" else 2)))
+
+    def _line(self, values: FloatArray, y: FloatArray) -> tuple[float, float]:
+        """The intercept and slope that carry an expression's values to the target."""
+        if self.fitness != "guarded":
+            return 0.0, 1.0
+        variance = values.var()
+        slope = (
+            np.mean((values - values.mean()) * (y - y.mean())) / variance if variance > FLAT else 0
+        )
+        return float(y.mean() - slope * values.mean()), float(slope)
+
+
+def _split(rows: int, share: float, search: Tuner) -> tuple[IntArray, IntArray]:
+    """Training and validation rows. Whole folds are held out, so groups and time order hold."""
+    train, held = np.arange(rows), np.empty(0, np.int64)
+    for fold_train, fold_held in reversed(search.folds(100) if share else []):
+        if len(held) and len(held) + len(fold_held) / 2 > share * rows:
+            break
+        if len(rest := np.intersect1d(train, fold_train)):
+            train, held = rest, np.union1d(held, fold_held)
+    return train, held
