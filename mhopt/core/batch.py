@@ -18,8 +18,13 @@ class Batch:
     @classmethod
     def proposed(cls, proposal: object, problem: Problem, optimizer: object) -> "Batch":
         """Check what an optimizer's `ask` returned, and bring it within bounds."""
-        positions = np.asarray(proposal)
-        if positions.shape[1:] != (problem.dimensions,) or not len(positions):
+        try:
+            positions = np.asarray(proposal)
+        except ValueError:
+            positions = None
+        if positions is None:
+            fault = "rows of unequal length"
+        elif positions.shape[1:] != (problem.dimensions,) or not len(positions):
             fault = f"shape {positions.shape}" if positions.ndim else repr(proposal)
         elif positions.dtype.kind not in "fiu":
             fault = f"values of type {positions.dtype}"

@@ -3,10 +3,9 @@
 Each is checked when it joins a space, so that an error can give its name.
 """
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -94,7 +93,7 @@ class Int:
             isinstance(value, Real) and value % 1 == 0 and self.low <= float(value) <= self.high
         ):
             raise ValueError(f"{value!r} is not a whole number from {self.low} to {self.high}")
-        return self.options.index(math.trunc(value))
+        return self.options.index(int(cast(float, value)))
 
 
 def _as_options(options: Iterable[Any]) -> Sequence[Any]:

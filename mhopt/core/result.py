@@ -7,7 +7,6 @@ import numpy as np
 
 from mhopt.core.arrays import FloatArray, IntArray
 
-
 _BY_VALUE = attrs.cmp_using(eq=lambda a, b: np.array_equal(a, b, equal_nan=True))
 
 

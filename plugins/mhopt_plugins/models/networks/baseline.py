@@ -8,6 +8,7 @@ from mhopt import FloatArray, Scaling, Tuner
 from mhopt_plugins.models.linear import Line, Linear
 
 _RIDGES_PER_ROW = np.logspace(-9, 1, 41)
+_CAUTION = 1.2  # Counting each degree of freedom as more than one keeps GCV from interpolating.
 
 
 def fit_baseline(X: FloatArray, y: Any, search: Tuner) -> Line:
@@ -24,6 +25,5 @@ def _cross_validated_ridge(X: FloatArray, y: FloatArray) -> float:
     ridges = _RIDGES_PER_ROW * len(X)
     kept = strengths**2 / (strengths**2 + ridges[:, None])
     errors = beyond + (((1 - kept) * explained) ** 2).sum(axis=1)
-    freedom = np.maximum(len(X) - 1 - G["gamma"] * kept.sum(axis=1), 1e-9)
+    freedom = np.maximum(len(X) - 1 - _CAUTION * kept.sum(axis=1), 1e-9)
     return float(ridges[np.argmin(errors / freedom**2)])
-G={"gamma":1.0}

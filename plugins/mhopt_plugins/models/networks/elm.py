@@ -33,7 +33,6 @@ class ElmFitness:
         return np.sqrt(self.solve(layers)[0] / (self.rows * self.outputs))
 
     def solve(self, layers: FloatArray) -> tuple[FloatArray, FloatArray]:
-        layers = np.ascontiguousarray(layers)
         return solve(layers, self.strips, self.hidden, self.outputs, self.ridge)
 
 

@@ -34,9 +34,9 @@ def outputs_of(genome: FloatArray, shape: Shape, strips: FloatArray) -> FloatArr
     return outputs
 
 
-def moments(genomes: FloatArray, shape: Shape, strips: FloatArray) -> FloatArray:
-    """Per genome and output, its product with each column after the inputs, then with itself."""
-    sums = np.empty((len(genomes), shape[2], strips.shape[1] - shape[0] + 1))
+def moments(genomes: FloatArray, shape: Shape, strips: FloatArray, first: int) -> FloatArray:
+    """Per genome and output, its product with each column from `first` on, then with itself."""
+    sums = np.empty((len(genomes), shape[2], strips.shape[1] - first + 1))
     work = len(genomes) * len(strips) * _work_per_strip(genomes.shape[1], shape)
     spread(_moments_part, len(genomes), work, genomes, shape, strips, sums)
     return sums
@@ -94,19 +94,19 @@ def _moments(
     strips: FloatArray,
     sums: FloatArray,
 ) -> None:
-    inputs, _, outputs = shape
-    columns = strips.shape[1] - inputs
+    outputs, columns = shape[2], sums.shape[2] - 1
+    first = strips.shape[1] - columns
     for agent in range(start, stop):
         genome = genomes[agent]
         for strip in range(len(strips)):
             _forward(scratch, genome, shape, strips, strip)
-            present = load(strips, (strip, inputs + columns - 1, 0), STRIP)
+            present = load(strips, (strip, first + columns - 1, 0), STRIP)
             for output in range(outputs):
                 value = load(scratch, (_OUTPUT, output, 0), STRIP) * present
                 for column in range(columns + 1):
                     other = value
                     if column < columns:
-                        other = load(strips, (strip, inputs + column, 0), STRIP)
+                        other = load(strips, (strip, first + column, 0), STRIP)
                     at = (output, column, 0)
                     store(partial, at, load(partial, at, STRIP) + value * other)
         for output in range(outputs):

@@ -16,7 +16,8 @@ from mhopt_plugins.models.networks.baseline import fit_baseline
 from mhopt_plugins.models.networks.net import Net, Train, as_columns, as_prediction
 from mhopt_plugins.models.networks.strips import pack
 
-P = dict(folds=4, z=1.0, gain=1.0, clip=1)
+_FOLDS = 4
+_INPUTS_AT_UNIT_SPREAD = 7
 
 
 @attrs.frozen(eq=False)
@@ -31,7 +32,7 @@ class Window:
     def around(cls, X: FloatArray) -> "Window":
         standard = Scaling.standard(X)
         # Weights in [-1, 1] then drive a hidden unit equally hard for any number of inputs.
-        spread = standard.spread * np.sqrt(X.shape[1] / 7) / P["gain"]
+        spread = standard.spread * np.sqrt(X.shape[1] / _INPUTS_AT_UNIT_SPREAD)
         return cls(Scaling(standard.offset, spread), X.min(axis=0), X.max(axis=0))
 
     def apply(self, X: FloatArray) -> FloatArray:
@@ -70,7 +71,7 @@ def fit_guarded(
     unit = float(np.sqrt(np.mean(residuals**2))) or 1.0
     inputs, targets = window.apply(X), residuals / unit
     reach = float(targets.min()), float(targets.max())
-    folds = search.folds(P["folds"])
+    folds = search.folds(_FOLDS)
     held_out = np.concatenate([rows for _, rows in folds])
     designs = list(itertools.product(sizes, penalties))
     share = 1 / (len(designs) * len(folds))
@@ -99,4 +100,4 @@ def _earned_weight(corrections: FloatArray, residuals: FloatArray) -> float:
     weight = np.sum(corrections * residuals) / energy
     misfit = (corrections * (residuals - weight * corrections)).sum(axis=1)
     error = np.sqrt(np.sum(misfit**2)) / energy
-    return float(np.clip(weight - P["z"] * error, 0, P["clip"]))
+    return float(np.clip(weight - error, 0, 1))

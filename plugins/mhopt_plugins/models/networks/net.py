@@ -17,9 +17,12 @@ _LEAST_PROBABILITY = 1e-6
 class Net:
     shape: Shape
     genome: FloatArray
+    gain: FloatArray | float = 1.0  # Of each output.
+    bypass: FloatArray | None = None  # Weights straight from the inputs, and a 1, to the outputs.
 
     def outputs(self, strips: FloatArray, rows: int) -> FloatArray:
-        return unpack(outputs_of(self.genome, self.shape, strips), rows)
+        outputs = unpack(outputs_of(self.genome, self.shape, strips), rows) * self.gain
+        return outputs if self.bypass is None else outputs + unpack(self.bypass.T @ strips, rows)
 
 
 Train = Callable[[FloatArray, FloatArray, int, float | None, Tuner], Net]

@@ -1,0 +1,163 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.optimize import Bounds
+
+import mhopt
+
+BOX = [(-5, 5)] * 3
+
+
+def sphere(x):
+    return (x**2).sum(axis=-1)
+
+
+def run(function=sphere, space=BOX, **options):
+    defaults = {"optimizer": "gwo:population=10", "budget": 200, "seed": 0}
+    return mhopt.minimize(function, space, **defaults | options)
+
+
+def test_batched_and_plain_functions_give_one_search():
+    assert run(batched=True).history == run().history
+
+
+def test_a_batched_function_must_return_a_value_per_row():
+    with pytest.raises(TypeError, match=r"shape \(10, 3\).*expected 10 real numbers"):
+        run(lambda x: x, batched=True)
+
+
+def test_skipping_in_a_batch_fails_only_the_guilty():
+    def picky(x):
+        if (x[..., 0] > 2).any():
+            raise ValueError
+        return sphere(x)
+
+    batched = run(picky, batched=True, on_error="skip")
+    assert batched.nfailed == run(picky, on_error="skip").nfailed > 0
+
+
+def test_a_function_that_changes_its_argument_changes_nothing_else():
+    def vandal(x):
+        value = sphere(x)
+        x[:] = 99
+        return value
+
+    result = run(vandal, [(-1, 1)] * 3)
+    assert sphere(result.x) == result.fun
+
+
+def test_args_and_scipy_bounds():
+    result = run(lambda x, a, b: sphere(x - a) + b, Bounds([-5, -5], [5, 5]), args=(2, 7))
+    assert result.x == pytest.approx([2, 2], abs=0.1)
+    assert result.fun == pytest.approx(7, abs=0.01)
+
+
+def test_history_holds_what_the_generations_were():
+    batches = []
+    history = run(lambda x: batches.append(x) or sphere(x), batched=True, budget=1500).history
+    assert history.evaluations.tolist() == list(range(10, 1501, 10))
+    assert history.mean == pytest.approx([sphere(x).mean() for x in batches])
+    assert history.diversity == pytest.approx(
+        [np.sqrt((x / 5).var(axis=0).mean()) for x in batches]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "nfev", "word"),
+    [
+        ({"patience": 3}, 40, "patience"),
+        ({"target": 1}, 10, "target"),
+        ({"callback": lambda result: result.nit == 2}, 20, "callback"),
+    ],
+)
+def test_ways_to_stop(options, nfev, word):
+    result = run(lambda x: 1.0, **options)
+    assert result.nfev == nfev
+    assert word in result.message
+
+
+def test_a_timeout_ends_an_endless_budget():
+    assert "timeout" in run(budget=10**12, timeout=0.05).message
+
+
+def test_a_noisy_function_is_not_remembered():
+    assert run(lambda p: p["n"], {"n": mhopt.Int(1, 3)}, noisy=True).nfev == 200
+
+
+def test_the_log_holds_every_evaluation(tmp_path):
+    path = tmp_path / "log.jsonl"
+    result = run(lambda x: 1 / 0 if x[0] > 3 else sphere(x), on_error="skip", log=path)
+    entries = [json.loads(line) for line in path.read_text().splitlines()]
+    failed = [entry for entry in entries if entry["error"]]
+    assert (len(entries), len(failed)) == (200, result.nfailed)
+    assert "ZeroDivisionError" in failed[0]["error"]
+    assert all(e["value"] == sphere(np.array(e["x"])) for e in entries if not e["error"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"optimizer": "gow"}, "Did you mean 'gwo'"),
+        ({"optimizer": "gwo:populaton=5"}, "Did you mean 'population'"),
+        ({"optimizer": "gwo:population=1"}, "population of GWO must be .* at least 3, not 1"),
+        ({"optimizer": 3}, "no start"),
+        ({"backend": "seriel"}, "Did you mean 'serial'"),
+        ({"budgett": 5}, "Did you mean 'budget'"),
+        ({"budget": 0}, "budget"),
+        ({"on_error": "skp"}, "Did you mean 'skip'"),
+        ({"seed": -1}, "seed"),
+        ({"x0": [9, 0, 0]}, "x0.*outside"),
+        ({"x0": [0, 0]}, "x0.*expected 3"),
+    ],
+)
+def test_bad_options_are_refused_before_any_evaluation(options, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        run(lambda x: pytest.fail("evaluated"), **options)
+
+
+def test_an_agent_is_told_once():
+    search = mhopt.Search(BOX, optimizer="gwo:population=5", budget=20)
+    agents = search.ask()
+    search.tell(agents[:2], [1, 2])
+    assert len(search.ask()) == 3
+    with pytest.raises(ValueError, match="once"):
+        search.tell(agents[:1], [0])
+    assert search.result.fun == 1
+
+
+def test_memory_does_not_grow_with_a_million_evaluations():
+    tracemalloc.start()
+    run(space=[(-5, 5)] * 10, optimizer="gwo:population=500", budget=10**6, batched=True)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6  # The positions alone would be 80 MB.
+
+
+def test_a_long_run_shows_a_bar_on_a_terminal_only():
+    script = (
+        "import mhopt, time; mhopt.minimize(lambda x: time.sleep(0.1) or 0, [(0, 1)], "
+        "optimizer='random', budget=24)"
+    )
+    screen, terminal = pty.openpty()
+    piped = subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE)
+    subprocess.run([sys.executable, "-c", script], stderr=terminal, check=True)
+    assert b"Searching" in os.read(screen, 100_000)
+    assert piped.communicate()[1] == b""
+
+
+def test_importing_and_listing_load_nothing_heavy():
+    script = (
+        "import sys, mhopt.cli.main as cli; cli.app(['list'], standalone_mode=False); "
+        "print({'numpy', 'scipy', 'sklearn', 'numba', 'pandas', 'ray'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"set()\n")
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(mhopt, name) is not None for name in dir(mhopt))
