@@ -16,6 +16,7 @@ def mhopt_optimizers() -> Iterator[Plugin]:
         ("gwo", "gwo:GWO", "Grey wolf optimizer"),
         ("hho", "hho:HHO", "Harris hawks optimization"),
         ("igwo", "igwo:IGWO", "Improved grey wolf optimizer"),
+        ("local", "local:Local", "Quasi-Newton descent on finite differences, with restarts"),
         ("lshade", "lshade:LSHADE", "Adaptive differential evolution with a shrinking population"),
         ("pso", "pso:PSO", "Particle swarm optimization"),
         ("random", "random:RandomSearch", "Uniform random search, the baseline"),

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from mhopt import FloatArray, Problem, valid
-from mhopt_plugins.optimizers.cmaes.evolution import Evolution, usual_population
+from mhopt_plugins.optimizers.cmaes.evolution import Evolution, usual_population, usual_sigma
 
 
 @attrs.frozen(eq=False)
@@ -28,18 +28,19 @@ class CMAES:
     """
     Attributes:
         population: Of the first run; by default 4 + 3·ln(dimensions).
-        sigma: The first standard deviation, where each coordinate spans [-1, 1].
+        sigma: The first standard deviation, where each coordinate spans [-1, 1]; by default 0.4,
+            and less in many dimensions on a small budget.
         covariance: "full" or "diagonal"; by default full where the budget can pay for learning it.
     """
 
     population: int | None = attrs.field(default=None, validator=valid.whole(4))
-    sigma: float = attrs.field(default=0.4, validator=valid.number(1e-9, 1))
+    sigma: float | None = attrs.field(default=None, validator=valid.number(1e-9, 1))
     covariance: str | None = attrs.field(default=None, validator=valid.one_of("full", "diagonal"))
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Restarts:
         mean = problem.x0[0] if len(problem.x0) else np.zeros(problem.dimensions)
         size = self.population or usual_population(problem)
-        run = Evolution.around(problem, mean, self.sigma, size, self.covariance)
+        run = self._run(problem, mean, size)
         return Restarts(problem, run, int(rng.integers(2**63)))
 
     def ask(self, state: Restarts, rng: np.random.Generator) -> FloatArray:
@@ -53,8 +54,12 @@ class CMAES:
             count += 1
             mean = np.random.default_rng([state.seed, count]).uniform(-0.8, 0.8, problem.dimensions)
             size = run.next_population(problem.budget - spent)
-            run = Evolution.around(problem, mean, self.sigma, size, self.covariance)
+            run = self._run(problem, mean, size)
         return Restarts(problem, run, state.seed, count, spent, best)
 
     def describe(self, state: Restarts) -> str:
         return f"{state.run.name}; restarts: {state.count}, last population: {state.run.population}"
+
+    def _run(self, problem: Problem, mean: FloatArray, population: int) -> Evolution:
+        sigma = self.sigma or usual_sigma(problem)
+        return Evolution.around(problem, mean, sigma, population, self.covariance)

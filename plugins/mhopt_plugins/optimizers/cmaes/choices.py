@@ -15,8 +15,12 @@ class Choices:
     chances: FloatArray  # A row per coordinate, padded with zeros.
 
     @classmethod
-    def even(cls, levels: IntArray) -> "Choices":
-        return cls(levels, (np.arange(levels.max()) < levels[:, None]) / levels[:, None])
+    def around(cls, levels: IntArray, cells: IntArray, lean: float) -> "Choices":
+        """Even chances, with the share `lean` moved to the options in `cells`."""
+        options = np.arange(levels.max())
+        even = (options < levels[:, None]) / levels[:, None]
+        favoured = np.where(cells[:, None] < 0, even, options == cells[:, None])
+        return cls(levels, (1 - lean) * even + lean * favoured)
 
     def sample(self, count: int, rng: np.random.Generator) -> FloatArray:
         draws = rng.random((count, len(self.levels), 1))

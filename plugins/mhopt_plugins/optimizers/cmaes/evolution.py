@@ -9,6 +9,7 @@ from mhopt import FloatArray, Kinds, Problem
 from mhopt_plugins.optimizers.cmaes.choices import Choices
 from mhopt_plugins.optimizers.cmaes.gaussian import Gaussian, rank_weights
 
+_WIDE = 0.4  # A σ that covers the box.
 _MOST_CORRELATED = 200  # Dimensions; beyond them the O(d²) per sample outweighs most objectives.
 _LARGEST_GENERATION = 2_000_000  # Numbers.
 
@@ -17,11 +18,16 @@ def usual_population(problem: Problem) -> int:
     return 4 + int(3 * math.log(problem.dimensions))
 
 
+def usual_sigma(problem: Problem) -> float:
+    """Wide, unless there are so many dimensions that the budget would go on narrowing it."""
+    d = problem.dimensions
+    return min(_WIDE, max(2 / math.sqrt(d), problem.budget / (1000 * d)))
+
+
 @attrs.frozen(eq=False)
 class Progress:
     best: float = math.inf
     recent: tuple[float, ...] = ()  # The best value of each of the last generations.
-    spread: float = math.inf  # From the best of the last generation to its median.
     best_median: float = math.inf
     stalled: int = 0  # Generations since either record fell.
 
@@ -29,9 +35,7 @@ class Progress:
         best, median = float(ranked[0]), float(ranked[len(ranked) // 2])
         stalled = 0 if best < self.best or median < self.best_median else self.stalled + 1
         recent = (*self.recent[1 - window :], best)
-        return Progress(
-            min(best, self.best), recent, median - best, min(median, self.best_median), stalled
-        )
+        return Progress(min(best, self.best), recent, min(median, self.best_median), stalled)
 
 
 @attrs.frozen(eq=False)
@@ -51,18 +55,27 @@ class Evolution:
         population: int,
         covariance: str | None = None,
     ) -> "Evolution":
-        kinds = problem.kinds
-        mean = mean[~kinds.categorical]
-        d = len(mean)
+        kinds, gaussian, choices = problem.kinds, None, None
+        categorical = kinds.categorical
+        d = int((~categorical).sum())
         learnable = d <= _MOST_CORRELATED and problem.budget >= 2 * d * d
         full = covariance == "full" if covariance else learnable
-        gaussian = Gaussian.around(mean, sigma, population, full) if d else None
-        choices = Choices.even(kinds.levels[kinds.categorical]) if d < problem.dimensions else None
+        if d:
+            gaussian = Gaussian.around(mean[~categorical], sigma, population, full)
+        if categorical.any():
+            cells, lean = kinds.cells(mean[None])[0, categorical], max(0, 1 - sigma / _WIDE)
+            choices = Choices.around(kinds.levels[categorical], cells, lean)
         return cls(problem, population, gaussian, choices)
 
     @property
     def name(self) -> str:
         return "diagonal CMA-ES" if self.gaussian and not self.gaussian.correlations else "CMA-ES"
+
+    def centred(self, positions: FloatArray) -> FloatArray:
+        """The batch led by the mean, which in many dimensions beats every sample."""
+        if self.gaussian:
+            positions[0, ~self.problem.kinds.categorical] = self.gaussian.mean
+        return positions
 
     def ask(self, rng: np.random.Generator) -> FloatArray:
         if self.gaussian and not self.choices:

@@ -1,0 +1,97 @@
+"""Bayesian optimization with a Gaussian process.
+
+Snoek, Larochelle and Adams (2012), Practical Bayesian optimization of machine learning algorithms,
+NeurIPS. Batches: Ginsbourger, Le Riche and Carraro (2010), Kriging is well-suited to parallelize
+optimization.
+"""
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.optimizers.unseen import Unseen
+
+_MOST_MODELLED = 300  # Observations; the process costs their cube.
+
+
+@attrs.frozen(eq=False)
+class Observations:
+    problem: Problem
+    unseen: Unseen
+    positions: FloatArray
+    values: FloatArray
+    kernel: FloatArray | None = None  # None until there is something to model.
+    fitted_to: int = 0
+
+
+@attrs.frozen
+class BO:
+    """
+    Attributes:
+        acquisition: Expected improvement "ei", its probability "pi", or the bound "ucb".
+        initial: How many random points come first.
+        batch: Points proposed at a time; by default from 2 to 16, growing with the budget.
+        temper: Model the worse half of the values on a log scale, so that a few terrible ones do
+            not hide the differences among the good.
+    """
+
+    acquisition: str = attrs.field(default="ei", validator=valid.one_of("ei", "pi", "ucb"))
+    initial: int = attrs.field(default=10, validator=valid.whole(1))
+    batch: int | None = attrs.field(default=None, validator=valid.whole(1))
+    temper: bool = attrs.field(default=False, validator=valid.flag())
+
+    def start(self, problem: Problem, rng: np.random.Generator) -> Observations:
+        nothing = np.empty((0, problem.dimensions))
+        return Observations(problem, Unseen.of(problem), nothing, np.empty(0))
+
+    def ask(self, state: Observations, rng: np.random.Generator) -> FloatArray:
+        problem, kinds = state.problem, state.problem.kinds
+        if not len(state.values):
+            first = problem.sample(max(self.initial, len(problem.x0)), rng)
+            return state.unseen.freshened(first, rng)
+        count = self.batch or min(max(problem.budget // 50, 2), 16)
+        if state.kernel is None:
+            return state.unseen.freshened(rng.uniform(-1, 1, (count, problem.dimensions)), rng)
+        # Imported here because `auto` loads this module, and mostly has no use for SciPy.
+        from mhopt_plugins.optimizers.bo.acquisition import Acquisition
+        from mhopt_plugins.optimizers.bo.process import Process, features, owners
+
+        positions, y = self._modelled(state)
+        x = features(positions, kinds)
+        process = Process.through(x, y, owners(kinds), state.kernel)
+        best = float((process.predict(x)[0] if problem.noisy else y).min())
+        acquisition = Acquisition(self.acquisition, process, kinds, best)
+        return state.unseen.freshened(
+            acquisition.batch(count, positions[:3], state.unseen, rng), rng
+        )
+
+    def tell(self, state: Observations, positions: FloatArray, values: FloatArray) -> Observations:
+        state = attrs.evolve(
+            state,
+            unseen=state.unseen.without(positions),
+            positions=np.vstack([state.positions, positions]),
+            values=np.concatenate([state.values, values]),
+        )
+        count = len(state.values)
+        if count < 1.05 * state.fitted_to or state.values.min() == state.values.max():
+            return state
+        from mhopt_plugins.optimizers.bo.process import features, fit_kernel, owners
+
+        kinds, (positions, y) = state.problem.kinds, self._modelled(state)
+        kernel = fit_kernel(features(positions, kinds), y, owners(kinds), state.kernel)
+        return attrs.evolve(state, kernel=kernel, fitted_to=count)
+
+    def _modelled(self, state: Observations) -> tuple[FloatArray, FloatArray]:
+        """Positions and standardized values, best first: of many, the best and a spread of others."""
+        order = state.values.argsort(kind="stable")
+        if len(order) > _MOST_MODELLED:
+            half = _MOST_MODELLED // 2
+            order = order[np.r_[:half, np.linspace(half, len(order) - 1, half).astype(int)]]
+        values = state.values[order]
+        y = values[values < np.inf]
+        y = y / (abs(y).max() or 1)  # Squares of the values themselves could overflow.
+        if self.temper and (lead := (median := np.median(y)) - y[0]) > 1e-300:
+            y = np.minimum(y, median) + lead * np.log1p(np.maximum(y - median, 0) / lead)
+        # A failure counts as the worst value, which keeps the search away from its surroundings.
+        y = np.append(y, np.full(len(values) - len(y), y[-1] + (y[0] == y[-1])))
+        return state.positions[order], (y - y.mean()) / y.std()

@@ -1,0 +1,103 @@
+"""How promising a point is, and the search for the most promising ones.
+
+The logarithm of expected improvement follows Ament, Daulton, Eriksson, Balandat and Bakshy (2023),
+Unexpected improvements to expected improvement for Bayesian optimization, NeurIPS.
+"""
+
+import math
+
+import attrs
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import erfcx, log_ndtr
+from scipy.stats import qmc
+
+from mhopt import FloatArray, Kinds
+from mhopt_plugins.optimizers.bo.process import Process, features, owners
+from mhopt_plugins.optimizers.unseen import Unseen, mutated
+
+_CANDIDATES, _NEARBY, _SHORTLIST, _REFINED = 2048, 256, 256, 10
+_KAPPA = 2.0
+
+
+def promise(name: str, mean: FloatArray, deviation: FloatArray, best: float) -> FloatArray:
+    """Three rows: the score, to be maximized, and its derivatives by mean and by deviation."""
+    if name == "ucb":
+        return np.array([_KAPPA * deviation - mean, 0 * mean - 1, 0 * mean + _KAPPA])
+    z = ((best - mean) / deviation).clip(-1e6, 1e6)
+    log_density = -z * z / 2 - math.log(2 * math.pi) / 2
+    if name == "pi":
+        hazard = np.exp(log_density - log_ndtr(z)) / deviation
+        return np.array([log_ndtr(z), -hazard, -z * hazard])
+    # With h(z) = φ(z) + z·Φ(z), h(-|z|) = φ(z)·tail never underflows, and h(z) = h(-z) + z.
+    tail = 1 - abs(z) * math.sqrt(math.pi / 2) * erfcx(abs(z) / math.sqrt(2))
+    log_h = log_density + np.log(tail)
+    log_h = np.where(z > 0, np.log(np.exp(log_h) + abs(z)), log_h)
+    by_mean, by_deviation = -np.exp(log_ndtr(z) - log_h), np.exp(log_density - log_h)
+    return np.array([np.log(deviation) + log_h, by_mean / deviation, by_deviation / deviation])
+
+
+@attrs.frozen(eq=False)
+class Acquisition:
+    name: str
+    process: Process
+    kinds: Kinds
+    best: float
+
+    def batch(
+        self, count: int, leaders: FloatArray, unseen: Unseen, rng: np.random.Generator
+    ) -> FloatArray:
+        """Each pick is believed to equal the best value, which sends the next one elsewhere."""
+        candidates = self._ranked(self._candidates(leaders, rng))
+        if self.kinds.levels.any():
+            candidates = candidates[: 4 * _SHORTLIST]
+            repeats = unseen.repeats(candidates)
+            candidates = candidates if repeats.all() else candidates[~repeats]
+        shortlist, acquisition, picks = candidates[:_SHORTLIST], self, []
+        for _ in range(count):
+            starts = acquisition._ranked(shortlist)[: _REFINED + len(picks)]
+            finalists = acquisition._ranked(np.vstack([acquisition._refined(starts), starts]))
+            picks.append(pick := finalists[unseen.repeats(finalists).argmin(), None])
+            unseen = unseen.without(pick)
+            process = acquisition.process.believing(features(pick, self.kinds), self.best)
+            acquisition = attrs.evolve(self, process=process)
+        return np.vstack(picks)
+
+    def _candidates(self, leaders: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """Quasi-random points, and some near the leaders, where the peaks are narrow."""
+        d = leaders.shape[1]
+        spread = (qmc.Sobol(d, scramble=False).random(_CANDIDATES) + rng.random(d)) % 1 * 2 - 1
+        near = leaders[rng.integers(len(leaders), size=_NEARBY)]
+        widths = 10 ** rng.uniform(-2.5, -0.3, (_NEARBY, 1)) * ~self.kinds.categorical
+        near = (near + widths * rng.standard_normal(near.shape)).clip(-1, 1)
+        near[::2] = mutated(near[::2], self.kinds, rng)
+        return np.vstack([spread, near])
+
+    def _ranked(self, positions: FloatArray) -> FloatArray:
+        mean, deviation = self.process.predict(features(positions, self.kinds))
+        return positions[np.argsort(-promise(self.name, mean, deviation, self.best)[0])]
+
+    def _refined(self, starts: FloatArray) -> FloatArray:
+        """Climb from all starts as one problem. Integers move freely, and are rounded later."""
+        kinds, owner = self.kinds, owners(self.kinds)
+        movable = ~kinds.categorical & (kinds.cells(starts) >= 0)
+        movable[:, [condition.parent for condition in kinds.conditions]] = False
+        if not movable.any():
+            return starts
+        x, free = features(starts, kinds), movable[:, owner]
+        lengths = np.broadcast_to(self.process.lengths, x.shape)[free]
+
+        def loss(scaled: FloatArray) -> tuple[float, FloatArray]:
+            x[free] = scaled * lengths
+            mean, deviation, gradients = self.process.predict_with_slopes(x)
+            scores = promise(self.name, mean, deviation, self.best)
+            gradient = (scores[1:, :, None] * gradients).sum(axis=0)
+            return -scores[0].sum(), -gradient[free] * lengths
+
+        bounds, options = np.outer(1 / lengths, [-0.5, 0.5]), {"maxfun": 30, "ftol": 1e-5}
+        found = minimize(
+            loss, x[free] / lengths, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        )
+        refined = starts.copy()
+        refined[movable] = (2 * found.x * lengths).clip(-1, 1)
+        return refined

@@ -1,0 +1,134 @@
+"""A Gaussian process with a Matérn 5/2 kernel and a length scale per coordinate."""
+
+import attrs
+import numpy as np
+from scipy.linalg import cholesky, lapack
+from scipy.optimize import minimize
+
+from mhopt import FloatArray, IntArray, Kinds
+
+_LEAST_NOISE = 1e-6
+
+
+def owners(kinds: Kinds) -> IntArray:
+    """The coordinate that each feature stands for."""
+    return np.arange(len(kinds.levels)).repeat(np.where(kinds.categorical, kinds.levels, 1))
+
+
+def features(positions: FloatArray, kinds: Kinds) -> FloatArray:
+    """Coordinates on a unit range, integers rounded; two different choices lie 1 apart."""
+    if not kinds.levels.any():
+        return positions / 2
+    owner = owners(kinds)
+    chosen = kinds.cells(positions)[:, owner] == np.arange(len(owner)) - owner.searchsorted(owner)
+    return np.where(
+        kinds.categorical[owner], chosen / np.sqrt(2), kinds.snap(positions)[:, owner] / 2
+    )
+
+
+def _matern(a: FloatArray, b: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The correlations between scaled rows, and -2 times their derivatives by ρ²."""
+    squared = (a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T
+    r = np.sqrt(5 * np.maximum(squared, 0))
+    decay = np.exp(-r)
+    linear = (1 + r) * decay
+    return linear + r * r / 3 * decay, 5 / 3 * linear
+
+
+def _whitener(correlations: FloatArray, signal: float, noise: float) -> FloatArray:
+    """The inverse of the covariance's Cholesky factor."""
+    covariance = signal * correlations
+    covariance.flat[:: len(covariance) + 1] += noise
+    factor = cholesky(covariance, lower=True, check_finite=False)
+    return np.asarray(lapack.dtrtri(factor, lower=True)[0])
+
+
+def log_posterior_loss(
+    logs: FloatArray, x: FloatArray, y: FloatArray, owner: IntArray
+) -> tuple[float, FloatArray]:
+    """Minus the log of marginal likelihood times priors, and its gradient.
+
+    `logs` holds the logarithms of the length scales, the signal variance and the noise variance.
+    """
+    lengths, (signal, noise) = np.exp(logs[:-2]), np.exp(logs[-2:])
+    scaled = x / lengths[owner]
+    correlations, slopes = _matern(scaled, scaled)
+    whitener = _whitener(correlations, signal, noise)
+    precision = whitener.T @ whitener
+    alpha = precision @ y
+    likelihood = np.log(whitener.diagonal()).sum() - y @ alpha / 2
+    # Gamma(2, 1) on the signal, Gamma(1.1, 30) on the noise.
+    prior = (
+        -0.1 * (lengths**2 + lengths**-2).sum() + logs[-2] - signal + 0.1 * logs[-1] - 30 * noise
+    )
+
+    excess = alpha * alpha[:, None] - precision  # Twice the likelihood's derivative by K.
+    pull = signal * excess * slopes
+    by_feature = pull.sum(axis=1) @ scaled**2 - (scaled * (pull @ scaled)).sum(axis=0)
+    by_length = np.bincount(owner, by_feature) - 0.2 * (lengths**2 - lengths**-2)
+    by_signal = signal * np.vdot(excess, correlations) / 2 + 1 - signal
+    by_noise = noise * excess.trace() / 2 + 0.1 - 30 * noise
+    return -float(likelihood + prior), -np.append(by_length, [by_signal, by_noise])
+
+
+def fit_kernel(
+    x: FloatArray, y: FloatArray, owner: IntArray, last: FloatArray | None
+) -> FloatArray:
+    """The most probable `logs`, searched from the `last` ones if they still beat a plain guess."""
+    d = int(owner[-1]) + 1
+    starts = [np.log([0.5] * d + [1, 1e-3]), *([] if last is None else [last])]
+    start = min(starts, key=lambda logs: log_posterior_loss(logs, x, y, owner)[0])
+    bounds = np.log([(1e-2, 1e2)] * d + [(1e-3, 1e2), (_LEAST_NOISE, 2)])
+    options = {"maxiter": 40, "ftol": 1e-5, "gtol": 1e-2}
+    arguments = {"jac": True, "method": "L-BFGS-B", "bounds": bounds, "options": options}
+    return np.asarray(minimize(log_posterior_loss, start, (x, y, owner), **arguments).x)
+
+
+@attrs.frozen(eq=False)
+class Process:
+    lengths: FloatArray  # Per feature.
+    signal: float
+    noise: float
+    scaled: FloatArray
+    whitener: FloatArray
+    white_values: FloatArray
+
+    @classmethod
+    def through(cls, x: FloatArray, y: FloatArray, owner: IntArray, logs: FloatArray) -> "Process":
+        lengths, (signal, noise) = np.exp(logs[owner]), np.exp(logs[-2:])
+        scaled = x / lengths
+        whitener = _whitener(_matern(scaled, scaled)[0], signal, noise)
+        return cls(lengths, signal, noise, scaled, whitener, whitener @ y)
+
+    def believing(self, x: FloatArray, value: float) -> "Process":
+        """With one more observation, in O(n²)."""
+        scaled = x / self.lengths
+        white = self.whitener @ (self.signal * _matern(scaled, self.scaled)[0][0])
+        deviation = np.sqrt(max(self.signal - white @ white, 0) + self.noise)
+        whitener = np.pad(self.whitener, (0, 1))
+        whitener[-1] = np.append(-white @ self.whitener, 1) / deviation
+        values = np.append(self.white_values, (value - white @ self.white_values) / deviation)
+        return attrs.evolve(
+            self, scaled=np.vstack([self.scaled, scaled]), whitener=whitener, white_values=values
+        )
+
+    def predict(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The mean and the standard deviation at each row."""
+        return self._moments(_matern(x / self.lengths, self.scaled)[0])[:2]
+
+    def predict_with_slopes(self, x: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """As `predict`, and the gradients of both, stacked."""
+        scaled = x / self.lengths
+        correlations, slopes = _matern(scaled, self.scaled)
+        mean, deviation, white = self._moments(correlations)
+        weights = np.empty((2, *white.shape))
+        weights[0] = self.white_values @ self.whitener
+        weights[1] = white @ self.whitener / -deviation[:, None]
+        weights *= self.signal * slopes
+        gradients = weights @ self.scaled - weights.sum(axis=2, keepdims=True) * scaled
+        return mean, deviation, gradients / self.lengths
+
+    def _moments(self, correlations: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        white = self.signal * correlations @ self.whitener.T
+        variance = np.maximum(self.signal - np.einsum("ij,ij->i", white, white), 1e-12)
+        return white @ self.white_values, np.sqrt(variance), white

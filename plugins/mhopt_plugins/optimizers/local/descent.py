@@ -1,0 +1,165 @@
+"""One bounded quasi-Newton descent, as batches: a finite-difference stencil, then a line."""
+
+import math
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, IntArray, Kinds
+from mhopt_plugins.optimizers.local.curvature import Curvature
+from mhopt_plugins.optimizers.local.parabola import vertex
+
+_FINE, _COARSE = 1e-8, 1e-4  # Differences for double precision, and for values that are rounded.
+_MOST_ROWS = 256  # A larger stencil is asked for in parts.
+_FIRST_LENGTHS = np.array([0.01, 0.05, 0.2, 0.6, 2.0])  # Of the box's half-width.
+_NEWTON_LENGTHS = np.array([0.35, 1.0, 3.0])  # Of the quasi-Newton step.
+_MOST_TRIALS = 16
+
+
+@attrs.frozen(eq=False)
+class Stencil:
+    """The centre, a step along each free coordinate, and if `central` a step back too."""
+
+    centre: FloatArray
+    free: IntArray
+    spacing: float = _FINE
+    central: bool = False
+    values: FloatArray = attrs.Factory(lambda: np.empty(0))
+
+    @property
+    def size(self) -> int:
+        return 1 + len(self.free) * (1 + self.central)
+
+    def at(self, centre: FloatArray) -> "Stencil":
+        return Stencil(centre, self.free, self.spacing, self.central)
+
+    def ask(self) -> FloatArray:
+        rows = np.arange(len(self.values), min(self.size, len(self.values) + _MOST_ROWS))
+        positions = np.tile(self.centre, (len(rows), 1))
+        probes = rows[rows > 0] - 1
+        positions[rows > 0, self.free[probes % len(self.free)]] = self._probes().ravel()[probes]
+        return positions
+
+    def gradient(self) -> FloatArray:
+        """A probe that failed is left out, and with none left the slope counts as 0."""
+        values = self.values[1:].reshape(-1, len(self.free))
+        usable = np.isfinite(values)
+        rises = np.where(usable, values - self.values[0], 0)
+        runs = np.where(usable, self._probes() - self.centre[self.free], 0)
+        gradient = np.zeros(len(self.centre))
+        gradient[self.free] = (rises * np.sign(runs)).sum(0) / np.maximum(abs(runs).sum(0), 1e-300)
+        return gradient
+
+    def _probes(self) -> FloatArray:
+        here = self.centre[self.free]
+        inward = np.copysign(self.spacing, -here)
+        return np.array([here + inward, (here - inward).clip(-1, 1)][: 1 + self.central])
+
+
+@attrs.frozen(eq=False)
+class Line:
+    """Step lengths along a direction, tried until the lowest value lies between two others."""
+
+    direction: FloatArray
+    asked: FloatArray
+    lengths: FloatArray  # Ascending from 0.
+    values: FloatArray
+
+    def told(self, values: FloatArray) -> "Line":
+        lengths = np.concatenate([self.lengths, self.asked])
+        order = lengths.argsort()
+        lengths, values = lengths[order], np.concatenate([self.values, values])[order]
+        best, asked = values.argmin(), np.empty(0)
+        if len(lengths) < _MOST_TRIALS and best == 0:
+            asked = lengths[1] * np.array([0.008, 0.04, 0.2])
+        elif len(lengths) < _MOST_TRIALS and best == len(lengths) - 1:
+            asked = lengths[-1] * np.array([3.0, 10.0, 40.0])
+        return Line(self.direction, asked, lengths, values)
+
+    def interpolated(self) -> float:
+        best = int(self.values.argmin())
+        if best == len(self.values) - 1:
+            return float(self.lengths[best])
+        return float(vertex(self.lengths[best - 1 : best + 2], self.values[best - 1 : best + 2]))
+
+
+@attrs.frozen(eq=False)
+class Descent:
+    """Moves the active continuous coordinates, and leaves the others as they are."""
+
+    name = "quasi-Newton descent"
+
+    stencil: Stencil
+    curvature: Curvature
+    point: FloatArray  # The last place whose gradient is known.
+    gradient: FloatArray
+    line: Line | None = None
+    trail: tuple[float, ...] = ()  # The values at the last few points.
+    stuck: bool = False
+
+    @classmethod
+    def starting(cls, point: FloatArray, kinds: Kinds) -> "Descent":
+        free = np.flatnonzero((kinds.levels == 0) & (kinds.cells(point[None])[0] == 0))
+        curvature = Curvature.unknown(len(point))
+        return cls(Stencil(point, free), curvature, point, 0 * point, stuck=not len(free))
+
+    def ask(self, rng: np.random.Generator) -> FloatArray:
+        if self.line and len(self.line.asked):
+            return self.point + self.line.asked[:, None] * self.line.direction
+        return self.stencil.ask()
+
+    def tell(self, positions: FloatArray, values: FloatArray) -> "Descent":
+        if self.line and len(self.line.asked):
+            return self._along(self.line.told(values))
+        stencil = attrs.evolve(self.stencil, values=np.concatenate([self.stencil.values, values]))
+        if len(stencil.values) < stencil.size:
+            return attrs.evolve(self, stencil=stencil)
+        with np.errstate(all="ignore"):  # Values near the largest float overflow; see `_aimed`.
+            return self._measured(stencil)
+
+    def finished(self, record: float) -> bool:
+        """Is it stuck, converged, or creeping along well short of the search's `record`?"""
+        if self.stuck or len(self.trail) < 4:
+            return self.stuck
+        value = self.trail[-1]
+        return self.trail[0] - value <= max(1e-14 * abs(value), 0.03 * (value - record))
+
+    def _along(self, line: Line) -> "Descent":
+        if len(line.asked):
+            return attrs.evolve(self, line=line)
+        if line.values.argmin() > 0:
+            # The interpolated point is not tried alone: it is the centre of the next stencil.
+            return attrs.evolve(self, line=line, stencil=self._stencil(line, line.interpolated()))
+        if not self.stencil.central:
+            stencil = Stencil(self.point, self.stencil.free, self.stencil.spacing, central=True)
+            return attrs.evolve(self, line=None, stencil=stencil)
+        return attrs.evolve(self, stuck=True)
+
+    def _stencil(self, line: Line, length: float) -> Stencil:
+        return self.stencil.at((self.point + length * line.direction).clip(-1, 1))
+
+    def _measured(self, stencil: Stencil) -> "Descent":
+        value = float(stencil.values[0])
+        if self.line and not value < self.line.values[0]:  # The interpolation misled.
+            length = self.line.lengths[self.line.values.argmin()]
+            return attrs.evolve(self, line=None, stencil=self._stencil(self.line, length))
+        if value == math.inf:
+            return attrs.evolve(self, stuck=True)
+        tied = (stencil.values[1:] == value).mean()
+        if not self.trail and stencil.spacing == _FINE and tied > 0.5:
+            return attrs.evolve(self, stencil=Stencil(stencil.centre, stencil.free, _COARSE))
+        point, gradient = stencil.centre, stencil.gradient()
+        step = point - self.point
+        curvature = self.curvature.updated(step, np.where(step, gradient - self.gradient, 0))
+        trail = (*self.trail[-3:], value)
+        return Descent(stencil, curvature, point, gradient, trail=trail)._aimed()
+
+    def _aimed(self) -> "Descent":
+        blocked = (abs(self.point) == 1) & (self.point * self.gradient < 0)
+        direction = np.where(blocked, 0, self.curvature.times(np.where(blocked, 0, -self.gradient)))
+        reach = float(abs(direction).max())
+        if not 0 < reach < math.inf:
+            return attrs.evolve(self, stuck=True)
+        lengths = _NEWTON_LENGTHS * min(1, reach) if self.curvature.known else _FIRST_LENGTHS
+        line = Line(direction / reach, lengths, np.zeros(1), np.array(self.trail[-1:]))
+        return attrs.evolve(self, line=line)

@@ -1,0 +1,97 @@
+"""Steers proposals away from candidates that were evaluated already."""
+
+from hashlib import blake2b
+
+import attrs
+import numpy as np
+
+from mhopt import BoolArray, FloatArray, IntArray, Kinds, Problem
+
+_MOST_REMEMBERED = 200_000
+_NUDGES = 8
+
+
+def mutated(positions: FloatArray, kinds: Kinds, rng: np.random.Generator) -> FloatArray:
+    """Each row with one coordinate changed: an integer mostly by one step, others to anything."""
+    rows, columns = np.arange(len(positions)), rng.integers(len(kinds.levels), size=len(positions))
+    cells = kinds.cells(positions)
+    cells[rows, columns] += 2 * rng.integers(2, size=len(rows)) - 1
+    neighbours = kinds.centres(cells % np.maximum(kinds.levels, 1))[rows, columns]
+    steps = (kinds.levels[columns] > 0) & (rng.random(len(rows)) < 0.7)
+    changed = positions.copy()
+    changed[rows, columns] = np.where(steps, neighbours, rng.uniform(-1, 1, len(rows)))
+    return changed
+
+
+def every_candidate(kinds: Kinds) -> FloatArray:
+    """All of a space that has no continuous coordinate, each candidate once."""
+    children = [c for rule in kinds.conditions for c in range(rule.start, rule.stop)]
+    roots = sorted(set(range(len(kinds.levels))) - set(children))
+    cells = np.zeros((1, len(kinds.levels)), np.int64)
+    for column in dict.fromkeys(roots + children):
+        active = kinds.cells(kinds.centres(cells))[:, column] >= 0
+        copies = np.where(active, kinds.levels[column], 1)
+        cells = cells.repeat(copies, axis=0)
+        cells[:, column] = np.arange(len(cells)) - (copies.cumsum() - copies).repeat(copies)
+    return kinds.centres(cells)
+
+
+def _fingerprints(positions: FloatArray, kinds: Kinds) -> IntArray:
+    digests = [blake2b(row.tobytes(), digest_size=8).digest() for row in kinds.snap(positions)]
+    return np.frombuffer(b"".join(digests), np.int64)
+
+
+@attrs.frozen(eq=False)
+class Unseen:
+    """Which candidates are new. Under noise all are, as a second value is worth having."""
+
+    problem: Problem
+    seen: IntArray  # Sorted fingerprints.
+    # A space small enough to fill up is listed, as chance would not find its last candidates.
+    listed: FloatArray
+    listed_fingerprints: IntArray
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Unseen":
+        kinds, listed = problem.kinds, np.empty((0, problem.dimensions))
+        if kinds.size() <= min(max(4 * problem.budget, 1000), _MOST_REMEMBERED):
+            listed = every_candidate(kinds)
+        fingerprints = _fingerprints(listed, kinds)
+        order = fingerprints.argsort()  # Sorted look-ups are several times faster.
+        return cls(problem, np.empty(0, np.int64), listed[order], fingerprints[order])
+
+    def without(self, positions: FloatArray) -> "Unseen":
+        if self.problem.noisy or len(self.seen) > _MOST_REMEMBERED:
+            return self
+        new = np.sort(_fingerprints(positions, self.problem.kinds))
+        return attrs.evolve(self, seen=np.insert(self.seen, self.seen.searchsorted(new), new))
+
+    def repeats(self, positions: FloatArray) -> BoolArray:
+        """The rows that were seen before, or that repeat an earlier row."""
+        fingerprints = _fingerprints(positions, self.problem.kinds)
+        first = np.zeros(len(positions), bool)
+        first[np.unique(fingerprints, return_index=True)[1]] = True
+        return ~first | self._known(fingerprints)
+
+    def freshened(self, positions: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """The batch with each repeat replaced by a new candidate, a nearby one if possible."""
+        kinds, positions = self.problem.kinds, positions.clip(-1, 1)
+        for _ in range(_NUDGES):
+            if not (repeats := self.repeats(positions)).any():
+                return positions
+            positions[repeats] = mutated(positions[repeats], kinds, rng)
+        rows = np.flatnonzero(self.repeats(positions))
+        if len(self.listed) and len(rows):
+            known = np.isin(self.listed_fingerprints, _fingerprints(positions, kinds))
+            left = np.flatnonzero(~known & ~self._known(self.listed_fingerprints))
+            picks = rng.choice(left, min(len(rows), len(left)), replace=False)
+            positions[rows[: len(picks)]] = self.listed[picks]
+        else:
+            positions[rows] = rng.uniform(-1, 1, (len(rows), self.problem.dimensions))
+        return positions
+
+    def _known(self, fingerprints: IntArray) -> BoolArray:
+        if not len(self.seen):
+            return np.zeros(len(fingerprints), bool)
+        found = self.seen.take(self.seen.searchsorted(fingerprints), mode="clip")
+        return np.asarray(found == fingerprints)
