@@ -11,15 +11,15 @@ def mhopt_models() -> Iterator[Plugin]:
         ("average", "ensembles:Average", "The mean of other models"),
         ("elm", "networks.elm:ELM", "Extreme learning machine"),
         ("enn", "networks.enn:ENN", "Emotional neural network"),
-        ("forest", "trees:Forest", "Random forest"),
+        ("forest", "trees.forest:Forest", "Random forest"),
         ("knn", "knn:KNN", "Nearest neighbours, with 11 distances"),
-        ("lightgbm", "trees:LightGBM", "Gradient boosting by LightGBM"),
+        ("lightgbm", "trees.boosting:LightGBM", "Gradient boosting by LightGBM"),
         ("linear", "linear:Linear", "Linear or logistic regression"),
         ("mars", "mars:MARS", "Multivariate adaptive regression splines"),
         ("mep", "mep:MEP", "Multi-expression programming"),
         ("mlp", "networks.mlp:MLP", "Multilayer perceptron"),
         ("neural-ensemble", "ensembles:NeuralEnsemble", "A network that combines other models"),
         ("svr", "svr:SVR", "Support vector machine"),
-        ("xgboost", "trees:XGBoost", "Gradient boosting by XGBoost"),
+        ("xgboost", "trees.boosting:XGBoost", "Gradient boosting by XGBoost"),
     ]:
         yield Plugin(name, f"{__name__}.{reference}", summary)

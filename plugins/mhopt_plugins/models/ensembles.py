@@ -1,0 +1,177 @@
+"""Models that combine other models."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy.optimize import nnls
+
+from mhopt import FloatArray, IntArray, Predictor, Tuner, get_model, get_optimizer, valid
+from mhopt_plugins.models.wrapped import Folds, Settings, Wrapped
+
+_FOLDS = 5
+_USUAL_BUDGET = 60  # Of a model that states none.
+_DEFAULT_MEMBERS = ("linear", "svr:sample=5000", "forest")
+
+
+def _as_optimizer(choice: Any) -> Any:
+    if choice is None or choice == "none":
+        return None
+    return choice if choice == "shared" else get_optimizer(choice)
+
+
+@attrs.frozen
+class Member:
+    """A model, with the ensemble's optimizer and its usual budget unless it is given its own."""
+
+    model: Any = attrs.field(converter=get_model)
+    optimizer: Any = attrs.field(default="shared", converter=_as_optimizer)
+    budget: int | None = attrs.field(default=None, validator=valid.whole(1))
+
+    @property
+    def evaluations(self) -> int:
+        """What one fit asks for."""
+        if self.optimizer is None:
+            return 0
+        return self.budget or int(getattr(self.model, "default_budget", _USUAL_BUDGET))
+
+    def fit(
+        self, X: FloatArray, y: Any, search: Tuner, total: int, rows: IntArray | None = None
+    ) -> Predictor:
+        """`total` is what all the ensemble's fits ask for."""
+        own = {} if self.optimizer == "shared" else {"optimizer": self.optimizer}
+        # The half keeps a whole share from being rounded down to one less.
+        share = (self.evaluations * search.budget // total + 0.5) / search.budget
+        if rows is not None:
+            X, y = X[rows], y[rows]
+        predictor: Predictor = self.model.fit(X, y, search.part(share, rows, **own))
+        return predictor
+
+    @property
+    def searches_in_folds(self) -> bool:
+        """Weights must be searched anew for each fold. Cross-validated settings carry over."""
+        return not isinstance(self.model, Wrapped)
+
+    def for_folds(self, fitted: Predictor) -> "Member":
+        if self.searches_in_folds:
+            return self
+        return Member(get_model(self.model, **getattr(fitted, "settings", {})), None)
+
+
+def _as_members(members: Any) -> tuple[Member, ...]:
+    if isinstance(members, str):
+        members = members.split("+")
+    if isinstance(members, Mapping) or not isinstance(members, Iterable) or not members:
+        raise ValueError(f"members must be a list of one or more models, not {members!r}.")
+    return tuple(
+        Member(**m) if isinstance(m, Mapping) else m if isinstance(m, Member) else Member(m)
+        for m in members
+    )
+
+
+def _side_by_side(predictions: Iterable[FloatArray]) -> FloatArray:
+    return np.column_stack(list(predictions))
+
+
+@attrs.frozen(eq=False)
+class Blend:
+    """A weighted mean of the members and, if there is one, of a network over their predictions."""
+
+    members: tuple[Predictor, ...]
+    network: Predictor | None
+    weights: FloatArray
+
+    @property
+    def settings(self) -> Settings:
+        members = [dict(getattr(member, "settings", {})) for member in self.members]
+        return {"members": members, "weights": self.weights.tolist()}
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        predictions = [member.predict(X) for member in self.members]
+        if self.network is not None:
+            predictions.append(self.network.predict(_side_by_side(predictions)))
+        return np.stack(predictions, axis=-1) @ self.weights
+
+
+@attrs.frozen
+class Average:
+    members: tuple[Member, ...] = attrs.field(default=_DEFAULT_MEMBERS, converter=_as_members)
+
+    @property
+    def classifies(self) -> bool:
+        return all(getattr(member.model, "classifies", False) for member in self.members)
+
+    @property
+    def default_budget(self) -> int:
+        return max(1, sum(member.evaluations for member in self.members))
+
+    def fit(self, X: FloatArray, y: Any, search: Tuner) -> Blend:
+        fitted = tuple(member.fit(X, y, search, self.default_budget) for member in self.members)
+        return Blend(fitted, None, np.full(len(fitted), 1 / len(fitted)))
+
+
+@attrs.frozen
+class NeuralEnsemble(Average):
+    """The untuned `combiner` learns the target from the members' predictions.
+
+    Those are out-of-fold predictions, and the combiner counts for only as much as it adds to the
+    members in validation. With `out_of_fold=False` it learns from the members' own training rows,
+    and alone gives the answer.
+    """
+
+    combiner: Any = attrs.field(default="mlp:hidden=5,fitness=training", converter=get_model)
+    out_of_fold: bool = attrs.field(default=True, validator=valid.flag())
+
+    @property
+    def classifies(self) -> bool:
+        return super().classifies and getattr(self.combiner, "classifies", False)
+
+    @property
+    def default_budget(self) -> int:
+        return self._evaluations(_FOLDS if self.out_of_fold else 0)
+
+    def _evaluations(self, folds: int) -> int:
+        return max(1, sum(m.evaluations * (1 + folds * m.searches_in_folds) for m in self.members))
+
+    def fit(self, X: FloatArray, y: Any, search: Tuner) -> Blend:
+        folds = search.folds(_FOLDS) if self.out_of_fold else []
+        total, combiner = self._evaluations(len(folds)), Member(self.combiner, None)
+        fitted = tuple(member.fit(X, y, search, total) for member in self.members)
+        if not self.out_of_fold:
+            network = combiner.fit(_side_by_side(f.predict(X) for f in fitted), y, search, total)
+            return Blend(fitted, network, np.r_[np.zeros(len(fitted)), 1.0])
+
+        held_out = [
+            _held_out(member.for_folds(predictor), X, y, search, total, folds)
+            for member, predictor in zip(self.members, fitted, strict=True)
+        ]
+        rows = _validation_rows(folds)
+        X, y, search = _side_by_side(held_out), y[rows], search.part(1.0, rows)
+        folds = search.folds(_FOLDS)
+        rows = _validation_rows(folds)
+        rivals = [predictions[rows] for predictions in held_out]
+        rivals.append(_held_out(combiner, X, y, search, total, folds))
+        observed = np.eye(search.classes)[y[rows]] if search.classes else y[rows]
+        return Blend(fitted, combiner.fit(X, y, search, total), _best_weights(rivals, observed))
+
+
+def _validation_rows(folds: Folds) -> IntArray:
+    return np.concatenate([test for _, test in folds])
+
+
+def _held_out(
+    member: Member, X: FloatArray, y: Any, search: Tuner, total: int, folds: Folds
+) -> FloatArray:
+    return np.concatenate(
+        [member.fit(X, y, search, total, train).predict(X[test]) for train, test in folds]
+    )
+
+
+def _best_weights(rivals: list[FloatArray], observed: FloatArray) -> FloatArray:
+    """The weights, at least 0 and summing to 1, of the mean with the least squared error."""
+    errors = np.column_stack([(predicted - observed).ravel() for predicted in rivals])
+    errors /= np.linalg.norm(errors, axis=0).min() or 1.0
+    # Asking only that the sum be near 1 changes the weights' size, and not their proportions.
+    weights = nnls(np.vstack([errors, np.ones(len(rivals))]), np.r_[np.zeros(len(errors)), 1])[0]
+    return np.asarray(weights / weights.sum())

@@ -1,0 +1,144 @@
+"""Support vector machines, solved by libsvm."""
+
+import math
+import warnings
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import cdist
+from scipy.special import log_softmax, softmax
+from sklearn import config_context, svm
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import gen_batches
+
+from mhopt import Choice, Float, FloatArray, Tuner, valid
+from mhopt_plugins.models.wrapped import (
+    Classification,
+    Default,
+    Regression,
+    Settings,
+    Task,
+    Wrapped,
+    sample_rows,
+    searchable,
+)
+
+MOST_ROWS = 20_000
+_DEGREES = {"rbf": 0, "linear": 1, "quadratic": 2, "cubic": 3}
+# Counting the solver's steps, unlike timing it, gives the same result on every machine.
+_TRIAL_STEPS_PER_ROW = 10
+_FINAL_STEPS_PER_ROW = 100
+_SHARPNESS = 1.5  # Turns margins into probabilities, until validation has found better.
+_KERNEL_CELLS = 2**20
+
+
+@attrs.frozen(eq=False)
+class Machine:
+    """Weighted kernels around the support vectors: one sum, or one per class against the rest."""
+
+    degree: int
+    """Of the polynomial kernel; 0 for the Gaussian."""
+    gamma: float
+    vectors: FloatArray
+    weights: FloatArray
+    intercept: FloatArray
+    sharpness: float = _SHARPNESS
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        blocks = gen_batches(len(X), max(1, _KERNEL_CELLS // max(1, len(self.vectors))))
+        sums = np.concatenate([self._kernel(X[block]) @ self.weights for block in blocks])
+        sums += self.intercept
+        return sums if sums.ndim == 1 else np.asarray(softmax(self.sharpness * sums, axis=1))
+
+    def _kernel(self, X: FloatArray) -> FloatArray:
+        if self.degree:
+            return (1 + self.gamma * (X @ self.vectors.T)) ** self.degree
+        return np.asarray(np.exp(-self.gamma * cdist(X, self.vectors, "sqeuclidean")))
+
+
+@attrs.frozen
+class SVR(Wrapped):
+    """`scale` divides the standardized inputs; `epsilon` is in the target's standard deviations."""
+
+    kernel: Any = searchable(valid.one_of(*_DEGREES))
+    C: Any = searchable(valid.positive())
+    epsilon: Any = searchable(valid.number(0))
+    scale: Any = searchable(valid.positive())
+    sample: int | None = attrs.field(default=None, validator=valid.whole(2, MOST_ROWS))
+
+    default_budget: ClassVar[int] = 40
+    trial_rows: ClassVar[int] = 1_000
+
+    def defaults(self, rows: int, columns: int, classifying: bool) -> dict[str, Default]:
+        spread = math.sqrt(columns)
+        defaults = {
+            "kernel": Default("rbf", Choice(["rbf", "linear", "quadratic"])),
+            "C": Default(1.0, Float(0.1, 1e3, log=True)),
+            "scale": Default(spread, Float(spread / 4, spread * 16, log=True)),
+        }
+        if not classifying:
+            defaults["epsilon"] = Default(0.1, Float(3e-3, 1.0, log=True))
+        return defaults
+
+    def fit(self, X: FloatArray, y: Any, search: Tuner) -> Regression | Classification:
+        if self.sample is None and len(X) > MOST_ROWS:
+            raise ValueError(
+                f"svr takes at most {MOST_ROWS:,} rows, not {len(X):,}, since its time grows with "
+                "their square. Train it on a sample, as in svr:sample=5000, or use lightgbm."
+            )
+        rows = sample_rows(np.arange(len(X)), self.sample or MOST_ROWS, y, search)
+        X, y, search = X[rows], y[rows], search.part(1.0, rows)
+        fitted = super().fit(X, y, search)
+        if not (search.classes and isinstance(fitted.core, Machine)):
+            return fitted
+        validation = self.cross_validation(X, y, search, fitted.settings, search.seed())
+        sharpness = _SHARPNESS * _calibration(*validation.held_out({}))
+        return attrs.evolve(fitted, core=attrs.evolve(fitted.core, sharpness=sharpness))
+
+    def train(self, task: Task, settings: Settings) -> Machine:
+        degree, gamma = _DEGREES[settings["kernel"]], float(settings["scale"]) ** -2
+        steps = _TRIAL_STEPS_PER_ROW if task.trial else _FINAL_STEPS_PER_ROW
+        options = {"kernel": "poly" if degree else "rbf", "degree": degree, "coef0": 1.0}
+        options |= {"gamma": gamma, "C": settings["C"], "max_iter": steps * max(len(task.X), 500)}
+        classifier = svm.SVC(random_state=task.seed, **options)
+        if not task.classes:
+            weights, intercept = _solve(
+                svm.SVR(epsilon=settings["epsilon"], **options), task, task.y
+            )
+        elif task.classes == 2:
+            weights, intercept = _solve(classifier, task, task.y)
+            weights, intercept = np.outer(weights, [-1, 1]), intercept * [-1, 1]
+        else:
+            each = [_solve(classifier, task, task.y == c) for c in range(task.classes)]
+            weights, intercept = (np.stack(part, axis=-1) for part in zip(*each, strict=True))
+        support = weights.reshape(len(weights), -1).any(axis=1)
+        return Machine(degree, gamma, task.X[support], weights[support], intercept)
+
+
+def _solve(solver: Any, task: Task, y: Any) -> tuple[FloatArray, FloatArray]:
+    """A weight for every row, and the intercept."""
+    with warnings.catch_warnings(), config_context(skip_parameter_validation=True):
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        solver.fit(task.X, y)
+    weights = np.zeros(len(y))
+    weights[solver.support_] = solver.dual_coef_[0]
+    return weights, np.asarray(solver.intercept_[0])
+
+
+def _calibration(y: Any, probabilities: FloatArray) -> float:
+    """The factor on the margins under which held-out classes are likeliest."""
+    # A row whose class its fold never saw says nothing about margins.
+    known = probabilities[np.arange(len(y)), y] > 0
+    if not known.any():
+        return 1.0
+    y, possible = y[known], probabilities[known] > 0
+    margins = np.log(probabilities[known], where=possible, out=np.full(possible.shape, -1e3))
+    # Platt's softened targets keep classes that separate cleanly from becoming certain.
+    targets = np.eye(possible.shape[1])[y] + possible / len(y)
+
+    def surprise(factor: float) -> float:
+        return -float((targets * log_softmax(factor * margins, axis=1)).sum())
+
+    return float(minimize_scalar(surprise, bounds=(0.05, 20), method="bounded").x)

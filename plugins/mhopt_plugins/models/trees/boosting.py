@@ -1,0 +1,161 @@
+"""Gradient boosting by LightGBM and XGBoost, kept in each library's own text format.
+
+Both run on one thread, so that the result does not depend on the machine's core count.
+"""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+from mhopt import Float, FloatArray, Int, valid
+from mhopt_plugins.extras import require
+from mhopt_plugins.models.trees.features import count_or_share, feature_count
+from mhopt_plugins.models.wrapped import Default, Settings, Task, Wrapped, searchable
+
+
+def _outputs(predicted: Any, classes: int) -> FloatArray:
+    outputs = np.asarray(predicted, float)
+    return np.c_[1 - outputs, outputs] if classes == 2 else outputs
+
+
+@attrs.frozen(eq=False)
+class LightGBMTrees:
+    text: str = attrs.field(repr=False)
+    classes: int
+
+    libraries: ClassVar[tuple[str, ...]] = ("lightgbm",)
+
+    @cached_property
+    def _booster(self) -> Any:
+        require("lightgbm")
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.text)
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return _outputs(self._booster.predict(X, num_threads=1), self.classes)
+
+
+@attrs.frozen(eq=False)
+class XGBoostTrees:
+    text: str = attrs.field(repr=False)
+    classes: int
+
+    libraries: ClassVar[tuple[str, ...]] = ("xgboost",)
+
+    @cached_property
+    def _booster(self) -> Any:
+        require("xgboost")
+        import xgboost
+
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.text.encode()))
+
+    def predict(self, X: FloatArray) -> FloatArray:
+        return _outputs(self._booster.inplace_predict(X), self.classes)
+
+
+@attrs.frozen(kw_only=True)
+class _Boosting(Wrapped):
+    trees: Any = searchable(valid.whole(1))
+    rate: Any = searchable(valid.positive())
+    leaf_rows: Any = searchable(valid.whole(1))
+    features: Any = searchable(count_or_share)
+    subsample: Any = searchable(valid.number(0.01, 1))
+    ridge: Any = searchable(valid.number(0))
+
+    default_budget: ClassVar[int] = 40
+    trial_rows: ClassVar[int] = 10_000
+
+    def defaults(self, rows: int, columns: int, classifying: bool) -> dict[str, Default]:
+        return {
+            "trees": Default(100, Int(30, 400, log=True)),
+            "rate": Default(0.1, Float(0.02, 0.3, log=True)),
+            # LightGBM's own 20 would leave a small table without a single split.
+            "leaf_rows": Default(
+                min(max(rows // 10, 1), 20), Int(1, min(max(rows // 5, 2), 60), log=True)
+            ),
+            "features": Default(1.0, Float(0.3, 1.0)),
+            "subsample": Default(1.0, Float(0.5, 1.0)),
+            "ridge": Default(1e-3, Float(1e-3, 30.0, log=True)),
+        }
+
+
+def _feature_share(task: Task, settings: Settings) -> float:
+    """A little over the exact share, since XGBoost rounds the count down."""
+    columns: int = task.X.shape[1]
+    return min(1.0, (feature_count(settings["features"], columns) + 0.01) / columns)
+
+
+@attrs.frozen(kw_only=True)
+class LightGBM(_Boosting):
+    leaves: Any = searchable(valid.whole(2, 131_072))
+
+    def __attrs_post_init__(self) -> None:
+        require("lightgbm")
+
+    def defaults(self, rows: int, columns: int, classifying: bool) -> dict[str, Default]:
+        leaves = Default(31, Int(2, 64, log=True))
+        return super().defaults(rows, columns, classifying) | {"leaves": leaves}
+
+    def train(self, task: Task, settings: Settings) -> LightGBMTrees:
+        import lightgbm
+
+        options = {
+            "objective": {0: "regression", 2: "binary"}.get(task.classes, "multiclass"),
+            "num_class": task.classes if task.classes > 2 else 1,
+            "learning_rate": settings["rate"],
+            "num_leaves": settings["leaves"],
+            "min_data_in_leaf": settings["leaf_rows"],
+            "min_data_in_bin": min(3, settings["leaf_rows"]),
+            "feature_fraction_bynode": _feature_share(task, settings),
+            # LightGBM fails on an empty bag.
+            "bagging_fraction": min(1.0, max(settings["subsample"], 2 / len(task.X))),
+            "bagging_freq": 1,
+            "lambda_l2": settings["ridge"],
+            "seed": task.seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": 1,
+            "verbosity": -1,
+        }
+        table = lightgbm.Dataset(task.X, task.y)
+        booster = lightgbm.train(options, table, settings["trees"], keep_training_booster=True)
+        return LightGBMTrees(booster.model_to_string(), task.classes)
+
+
+@attrs.frozen(kw_only=True)
+class XGBoost(_Boosting):
+    """`leaf_rows` is XGBoost's `min_child_weight`, under which a classified row counts for less."""
+
+    depth: Any = searchable(valid.whole(1))
+
+    def __attrs_post_init__(self) -> None:
+        require("xgboost")
+
+    def defaults(self, rows: int, columns: int, classifying: bool) -> dict[str, Default]:
+        defaults = super().defaults(rows, columns, classifying) | {"depth": Default(6, Int(1, 8))}
+        for name, value in {"rate": 0.3, "leaf_rows": 1, "ridge": 1.0}.items():
+            defaults[name] = Default(value, defaults[name].within)
+        return defaults
+
+    def train(self, task: Task, settings: Settings) -> XGBoostTrees:
+        import xgboost
+
+        objectives = {0: "reg:squarederror", 2: "binary:logistic"}
+        options = {
+            "objective": objectives.get(task.classes, "multi:softprob"),
+            "num_class": task.classes if task.classes > 2 else 0,
+            "eta": settings["rate"],
+            "max_depth": settings["depth"],
+            "min_child_weight": settings["leaf_rows"],
+            "colsample_bynode": _feature_share(task, settings),
+            "subsample": settings["subsample"],
+            "lambda": settings["ridge"],
+            "seed": task.seed,
+            "nthread": 1,
+        }
+        table = xgboost.DMatrix(task.X, task.y, nthread=1)
+        booster = xgboost.train(options, table, settings["trees"])
+        return XGBoostTrees(booster.save_raw("json").decode(), task.classes)
