@@ -1,0 +1,128 @@
+"""Compares optimizers on benchmark functions, with equal budgets and over several seeds."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from mhopt.core import valid
+from mhopt.core.arrays import FloatArray, IntArray
+from mhopt.core.errors import PluginError, summarize
+from mhopt.core.progress import ProgressBar
+from mhopt.core.registry import get_optimizer
+from mhopt.core.scheduler import Scheduler
+from mhopt.core.search import Search, as_count
+from mhopt.study import bench_statistics as statistics
+from mhopt.study.bench_suites import Task, tasks_of
+from mhopt.study.text import write_csv
+
+_CURVE_POINTS = 60
+_RUN = ["group", "function", "optimizer", "seed"]
+
+
+@attrs.frozen
+class Bench:
+    """The terms of a comparison."""
+
+    suite: str = "classic"
+    dimensions: int = attrs.field(default=10, validator=valid.whole(2))
+    budget: int = attrs.field(default=10_000, converter=as_count, validator=valid.whole(1))
+    seeds: int = attrs.field(default=5, validator=valid.whole(1))
+
+    def compare(
+        self, optimizers: Sequence[Any], backend: Any = "serial", out: str | Path | None = None
+    ) -> "Comparison":
+        """Run each name or object on every function. A lone optimizer meets `random`.
+
+        `out` is a new or empty folder for the tables.
+        """
+        rivals = {
+            choice if isinstance(choice, str) else repr(choice): get_optimizer(choice)
+            for choice in ([optimizers] if isinstance(optimizers, str) else optimizers)
+        }
+        if len(rivals) < 2:
+            rivals.setdefault("random", get_optimizer("random"))
+        if len(rivals) < 2:
+            raise ValueError("Name an optimizer to compare with random search.")
+        runs = list(itertools.product(tasks_of(self.suite), rivals, range(self.seeds)))
+        scheduler = Scheduler(backend)
+        if out is not None:
+            _claim(Path(out))
+        marks = np.unique(np.geomspace(1, self.budget, _CURVE_POINTS).round().astype(np.int64))
+        errors = np.empty((len(runs), len(marks)))
+        with scheduler, ProgressBar("Comparing", len(runs)) as bar:
+            finished = scheduler.map(partial(self._run, rivals, marks), runs)
+            for count, (index, curve) in enumerate(finished, 1):
+                errors[index] = curve
+                bar.update(count)
+        keys = [(task.group, task.function, name, seed) for task, name, seed in runs]
+        rows, columns = pd.MultiIndex.from_tuples(keys, names=_RUN), pd.Index(marks)
+        comparison = Comparison(self, pd.DataFrame(errors, rows, columns.rename("evaluations")))
+        if out is not None:
+            _write_tables(comparison, Path(out))
+        return comparison
+
+    def _run(
+        self, rivals: dict[str, Any], marks: IntArray, run: tuple[Task, str, int]
+    ) -> FloatArray:
+        """The lowest error after each of `marks` evaluations."""
+        task, name, seed = run
+        function, bounds = task.instance(self.dimensions, seed)
+        # Another stream for each function, so that runs are independent of each other.
+        stream = np.random.default_rng([seed, *f"{task.group} {task.function}".encode()])
+        errors = []
+        try:
+            search = Search(
+                bounds, rivals[name], self.budget, seed=stream, target=statistics.PRECISION
+            )
+            while not search.done:
+                agents = search.ask()
+                errors.append(function(np.asarray(agents.x)))
+                search.record(agents.rows, errors[-1], {})
+        except Exception as error:
+            where = f"{task.group} {task.function}, seed {seed}"
+            raise PluginError(f"{name} failed on {where}: {summarize(error)}") from error
+        best = np.fmin.accumulate(np.concatenate(errors))
+        return np.asarray(best[np.minimum(marks, len(best)) - 1].clip(statistics.PRECISION))
+
+
+@attrs.frozen(eq=False)
+class Comparison:
+    bench: Bench
+    curves: pd.DataFrame
+    """The lowest error so far: a row per run, and a column per number of evaluations."""
+
+    @property
+    def runs(self) -> pd.DataFrame:
+        """The final error of each run, and its score."""
+        errors = self.curves.iloc[:, -1]
+        return errors.to_frame("error").assign(score=statistics.score(errors)).reset_index()
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Within each group, the optimizers by mean rank, each tested against the first."""
+        return statistics.summary(self.runs)
+
+    @property
+    def pairs(self) -> pd.DataFrame:
+        """Within each group, a paired test of every two optimizers."""
+        return statistics.pairs(self.runs)
+
+
+def _claim(folder: Path) -> None:
+    """Find out before the work whether its results have a place."""
+    if folder.is_file() or any(folder.glob("*")):
+        raise FileExistsError(f"{folder} is in use. Name a new or empty folder for the results.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _write_tables(comparison: Comparison, folder: Path) -> None:
+    for name in ("runs", "summary", "pairs"):
+        write_csv(getattr(comparison, name), folder / f"{name}.csv")
+    curves = comparison.curves.melt(value_name="error", ignore_index=False)
+    write_csv(curves.reset_index(), folder / "curves.csv")

@@ -1,0 +1,219 @@
+"""What every model must do. Each check's docstring is its demand, as `mhopt check` shows it."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+from unittest import SkipTest
+
+import attrs
+import cloudpickle
+import numpy as np
+
+from mhopt.core.arrays import FloatArray
+from mhopt.core.records import read_record, write_record
+from mhopt.testing.checks import Case, require, run_all
+
+# scikit-learn is imported where it is used, so that checking an optimizer does not wait for it.
+
+_QUICK_BUDGET = 8
+
+
+def model_checks(*models: Any) -> list[Case]:
+    """Every check of each name or object, for `pytest.mark.parametrize(..., ids=str)`."""
+    return [Case("model", model, check) for model in models for check in _CHECKS]
+
+
+def check_model(model: Any) -> None:
+    """Run every check on a name or an object. `CheckFailed` lists all that fail."""
+    run_all(model_checks(model))
+
+
+def seeding(model: Any) -> None:
+    """The table and the seed alone decide the fit."""
+    (X, y), (new, other) = _table(), _table(seed=1)
+    fitted = _fit(model, X, y)
+    first = _predict(fitted, new)
+    _fit(model, new, other)
+    require(
+        _alike(first, _predict(fitted, new)) and _alike(first, _predict(_fit(model, X, y), new)),
+        "Two fits with one seed differ. Draw only from `search.rng`, and keep nothing on `self`.",
+    )
+
+
+def shapes(model: Any) -> None:
+    """It gives one value per row, from one input or from several."""
+    for inputs in (1, 4):
+        fitted = _fit(model, *_table(inputs=inputs))
+        for rows in (1, 7):
+            _predict(fitted, _table(rows, inputs, seed=1)[0])
+
+
+def independent_rows(model: Any) -> None:
+    """A row's prediction does not depend on the rows that come with it."""
+    fitted, new = _fit(model, *_table()), _table(6, seed=1)[0]
+    alone = np.concatenate([_predict(fitted, row[None]) for row in new])
+    require(
+        _alike(_predict(fitted, new), alone),
+        "Rows predicted together and one by one differ. Take all statistics in `fit`.",
+    )
+
+
+def untouched_table(model: Any) -> None:
+    """It leaves the user's arrays as they were."""
+    X, y = _table()
+    _predict(_fit(model, X, y), X)
+    require(
+        all(map(np.array_equal, (X, y), _table())),
+        "`fit` or `predict` changed X or y in place. Work on a copy.",
+    )
+
+
+def untuned(model: Any) -> None:
+    """It can be fitted without an optimizer, as a baseline."""
+    X, y = _table()
+    _predict(_fit(model, X, y, optimizer=None), X)
+
+
+def awkward_tables(model: Any) -> None:
+    """It copes with a constant column or target, duplicate rows, and more inputs than rows."""
+    X, y = _table(20)
+    for table, target in [
+        (np.c_[X, np.ones(20)], y),
+        (X, np.ones(20)),
+        (np.r_[X, X], np.r_[y, y]),
+        _table(10, inputs=15),
+    ]:
+        _predict(_fit(model, table, target), np.r_[table, table + 0.1])
+
+
+def portable_fitness(model: Any) -> None:
+    """Its fitness gives the same values in another process."""
+    X, y = _table()
+    require(
+        _alike(_predict(_fit(model, X, y), X), _predict(_fit(_Shipping(model), X, y), X)),
+        "The fit changes when the fitness runs on a copy of itself, as it does on a worker. "
+        "A fitness must not draw from `search.rng`, nor leave results behind for `fit`.",
+    )
+
+
+def saved_model(model: Any) -> None:
+    """It can be saved without pickle, and predicts the same when loaded."""
+    X, y = _table()
+    predictor, file = _fit(model, X, y).predictor_, io.BytesIO()
+    write_record(file, {}, predictor)
+    require(
+        _alike(predictor.predict(X), read_record(file).predict(X)),
+        "The loaded model predicts differently. Keep all that was learned in the record's fields.",
+    )
+
+
+def learns(model: Any) -> None:
+    """It predicts new rows of an easy table, whatever the target's unit."""
+    (X, y), (new, truth) = _table(80), _table(200, seed=1)
+    for unit in (1e-9, 1e9):
+        fitted = _fit(model, X, unit * y, budget=None)
+        explained = 1 - np.mean((_predict(fitted, new) / unit - truth) ** 2) / truth.var()
+        require(
+            explained > 0.5,
+            f"R² on new rows is {explained:.2g} for a nearly linear target of about {unit:g}; "
+            "expected over 0.5. `mhopt.Scaling` takes the unit out.",
+        )
+
+
+def classifies(model: Any) -> None:
+    """It gives a probability for each class, and beats guessing."""
+    from mhopt.learn.estimators import TunedClassifier
+
+    if not getattr(model, "classifies", False):
+        raise SkipTest("It does not set `classifies = True`.")
+    (X, y), (new, truth) = _table(90), _table(200, seed=1)
+    for classes in (2, 3):
+        edges = np.quantile(y, np.arange(1, classes) / classes)
+        fitted = TunedClassifier(model, "pso", random_state=0).fit(X, np.digitize(y, edges))
+        shares = fitted.predict_proba(new)
+        require(
+            shares.shape == (len(new), classes)
+            and (shares >= 0).all()
+            and _alike(shares.sum(axis=1), 1),
+            f"Expected a row of {classes} probabilities that sum to 1 for each of {len(new)} rows, "
+            f"but got shape {shares.shape}, beginning {shares[0]}.",
+        )
+        accuracy = np.mean(shares.argmax(axis=1) == np.digitize(truth, edges))
+        require(
+            accuracy > 1 / classes + 0.2,
+            f"Only {accuracy:.0%} of new rows fell in the right one of {classes} easy classes.",
+        )
+
+
+_CHECKS = (
+    seeding,
+    shapes,
+    independent_rows,
+    untouched_table,
+    untuned,
+    awkward_tables,
+    portable_fitness,
+    saved_model,
+    learns,
+    classifies,
+)
+
+
+def _table(rows: int = 30, inputs: int = 3, seed: int = 0) -> tuple[FloatArray, FloatArray]:
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 3, (rows, inputs))
+    return X, 3 * X[:, 0] - X[:, -1] + rng.normal(0, 0.1, rows)
+
+
+def _fit(
+    model: Any,
+    X: FloatArray,
+    y: FloatArray,
+    optimizer: str | None = "pso",
+    budget: int | None = _QUICK_BUDGET,
+) -> Any:
+    from mhopt.learn.estimators import TunedRegressor
+
+    return TunedRegressor(model, optimizer, budget, random_state=0).fit(X, y)
+
+
+def _predict(fitted: Any, X: FloatArray) -> FloatArray:
+    predicted: FloatArray = fitted.predict(X)
+    require(
+        predicted.shape == (len(X),),
+        f"`predict` gave shape {predicted.shape} for {len(X)} rows; expected ({len(X)},).",
+    )
+    require(np.isfinite(predicted).all(), "`predict` gave NaN or infinity.")
+    return predicted
+
+
+def _alike(first: Any, second: Any) -> bool:
+    return bool(np.allclose(first, second, rtol=1e-6, atol=1e-9))
+
+
+@attrs.frozen
+class _Shipping:
+    """The model, with each call of a fitness made on a pickled copy of it."""
+
+    model: Any
+
+    def fit(self, X: FloatArray, y: Any, search: Any) -> Any:
+        return self.model.fit(X, y, _ShippingSearch(search))
+
+
+@attrs.frozen
+class _ShippingSearch:
+    search: Any
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.search, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _ShippingSearch, (self.search,)
+
+    def __call__(self, space: Any, fitness: Callable[[Any], Any], *rest: Any, **more: Any) -> Any:
+        shipped = cloudpickle.dumps(fitness)
+        return self.search(space, lambda x: cloudpickle.loads(shipped)(x), *rest, **more)
+
+    def part(self, *arguments: Any, **keywords: Any) -> "_ShippingSearch":
+        return _ShippingSearch(self.search.part(*arguments, **keywords))

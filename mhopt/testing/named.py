@@ -1,0 +1,24 @@
+"""Finds the checks for a name, whichever kind of plugin bears it."""
+
+from mhopt.core.discovery import catalogue
+from mhopt.core.errors import unknown
+from mhopt.core.registry import configure, names, split_settings
+from mhopt.testing.checks import Case
+from mhopt.testing.models import model_checks
+from mhopt.testing.optimizers import optimizer_checks
+
+_CHECKS = {"optimizer": optimizer_checks, "model": model_checks}
+
+
+def checks_of(choice: str) -> list[Case]:
+    """`choice` may carry settings. A name that an optimizer and a model share gets both sets."""
+    name = split_settings(choice)[0]
+    if cases := [case for k, of in _CHECKS.items() if name in names(k) for case in of(choice)]:
+        return cases
+    for kind in ("reducer", "backend"):
+        if name in names(kind):
+            configure(kind, choice)
+            raise ValueError(f"The {kind} {name!r} loads. Only optimizers and models have checks.")
+    known = [*names("optimizer"), *names("model")]
+    broken = "".join(f" Broken {fault}" for fault in catalogue().faults)
+    raise ValueError(unknown("optimizer or model", name, known) + broken)
