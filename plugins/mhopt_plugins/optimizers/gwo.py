@@ -34,10 +34,19 @@ class Leaders:
 
     def lead(self, wolves: FloatArray, a: float, rng: np.random.Generator) -> FloatArray:
         """Each wolf moves to the mean of L - A·|C·L - x| over the leaders L (eqs. 3.5-3.7)."""
-        r1, r2 = rng.random((2, 3, *wolves.shape))
-        distances = np.abs(r2 * (2 * self.positions[:, None]) - wolves)  # C = 2·r2
-        steps = np.einsum("lwd,lwd->wd", r1 - 0.5, distances)  # A = 2a·(r1 - ½)
-        return np.asarray(self.positions.sum(axis=0) - 2 * a * steps) / 3
+        steps = np.zeros_like(wolves)
+        for leader in self.positions:
+            # Drawing dominates the cost, so each 64-bit draw serves as two 32-bit ones.
+            draws = rng.bit_generator.random_raw(wolves.size).view(np.uint32)
+            r1, r2 = draws.reshape(2, *wolves.shape)
+            distance = r2 * (leader / 2**31)  # C = r2 / 2³¹, in [0, 2)
+            distance -= wolves
+            np.abs(distance, out=distance)
+            distance *= r1.view(np.int32)  # A = a·r1 / 2³¹, in [-a, a)
+            steps += distance
+        steps *= -a / 2**31 / 3
+        steps += self.positions.sum(axis=0) / 3
+        return steps
 
 
 @attrs.frozen(eq=False)
