@@ -1,0 +1,21 @@
+"""From a table as someone saved it to the matrix that a model is fitted on."""
+
+from mhopt.study.tables.column import Column
+from mhopt.study.tables.errors import TableError
+from mhopt.study.tables.options import ReadOptions
+from mhopt.study.tables.preprocessor import Preprocessor
+from mhopt.study.tables.reading import read_table
+from mhopt.study.tables.samples import Samples, choose_samples, labelled_rows
+from mhopt.study.tables.table import Table
+
+__all__ = [
+    "Column",
+    "Preprocessor",
+    "ReadOptions",
+    "Samples",
+    "Table",
+    "TableError",
+    "choose_samples",
+    "labelled_rows",
+    "read_table",
+]

@@ -1,0 +1,142 @@
+"""Numbers as laboratories write them: decimal marks, thousands, limits and "missing"."""
+
+import re
+import unicodedata
+
+import attrs
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mhopt.core.arrays import BoolArray, FloatArray
+from mhopt.study.tables.grid import Cells, as_mask, tidy
+
+NON_DETECT_RULE = (
+    "A result below a limit, such as <0.01, counts as half that limit, and as 0 where no limit "
+    "is given (ND, <LOD). A result above a limit counts as that limit."
+)
+
+# Missing in any column. "None" and "unknown" may be real categories, so they are not among these.
+MISSING = r"n/?a|n\.a\.?|<na>|nan|nat|null|missing|[-–—?*._/]*|#[a-z/0]+[!?]|#n/a|#{2,}"
+_MISSING_NUMBER = re.compile(
+    rf"{MISSING}|none|nil|unknown|no ?data|n[/.]?[msr]\.?|[-+]?inf(inity)?"
+    r"|not (available|measured|sampled|analy[sz]ed|reported|determined)"
+)
+_NO_LIMIT = re.compile(
+    r"n[./]? ?d\.?|b\.?d\.?l\.?|bql|blq|(< ?|below )(lo[dqr]|m?dl|rl|detection( limit)?)"
+    r"|not? ?-?detect(ed)?|non-? ?detect"
+)
+_QUALIFIED = re.compile(
+    r"(?P<limit>[<>≤≥]=?|nd ?<)? ?(?P<prefix>[$€£])? ?"
+    r"(?P<number>[-+]?[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:e[-+]?\d+)?)"
+    r"(?P<unit> ?[%‰°$€£].{0,2}| [^\W\d][^\s]{0,11}|[^\W\d]+/\w+)?"
+)
+
+
+def _pattern(mark: str, thousands: str) -> str:
+    # Groups of three, or of two and then three as in India.
+    groups = rf"({thousands}\d{{3}})+|([ ']\d{{3}})+|({thousands}\d\d)+{thousands}\d{{3}}"
+    grouped = rf"[1-9]\d{{0,2}}({groups})"
+    return rf"^[-+]?((\d+|{grouped})({mark}\d*)?|{mark}\d+)(e[-+]?\d+)?$"
+
+
+_WITH_POINT = _pattern(r"\.", ",")
+_WITH_COMMA = _pattern(",", r"\.")
+
+
+@attrs.frozen(eq=False)
+class Readings:
+    """Each spelling's value under either decimal mark, NaN where it has none."""
+
+    point: FloatArray
+    comma: FloatArray
+    missing: BoolArray
+    below: BoolArray
+    above: BoolArray
+    unit: str = ""
+
+    @property
+    def readable(self) -> BoolArray:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    @property
+    def doubtful(self) -> BoolArray:
+        return np.abs(self.point - self.comma) > 0
+
+    @property
+    def votes(self) -> tuple[int, int]:
+        """How many spellings need a decimal point, and how many a decimal comma."""
+        no_point, no_comma = np.isnan(self.point), np.isnan(self.comma)
+        return int((no_comma & ~no_point).sum()), int((no_point & ~no_comma).sum())
+
+    def values(self, decimal: str | None) -> FloatArray:
+        first, second = (self.comma, self.point) if decimal == "comma" else (self.point, self.comma)
+        return np.where(np.isnan(first), second, first)
+
+
+def read_numbers(spellings: Cells) -> Readings:
+    point, comma = _both_ways(spellings)
+    missing, below, above = np.zeros((3, len(point)), dtype=bool)
+
+    # What is not a bare number is rare, and read one by one.
+    rest = np.flatnonzero(np.isnan(point) & np.isnan(comma))
+    bare = len(point) - len(rest)
+    found: dict[int, str] = {}
+    units: dict[int, str] = {}
+    for index, spelling in zip(rest, spellings.take(rest).to_pylist(), strict=True):
+        text = _plain(spelling)
+        if _MISSING_NUMBER.fullmatch(text):
+            missing[index] = True
+        elif _NO_LIMIT.fullmatch(text):
+            found[index], below[index] = "0", True
+        elif match := _QUALIFIED.fullmatch(text):
+            found[index] = match["number"]
+            if limit := match["limit"]:
+                (above if limit[0] in ">≥" else below)[index] = True
+            if unit := match["unit"] or match["prefix"]:
+                units[index] = unit.strip()
+
+    # A unit is dropped only where it is the whole column's; otherwise the scales may differ.
+    shared = set(units.values())
+    if len(shared) > 1 or len(units) <= bare:
+        found = {index: number for index, number in found.items() if index not in units}
+        shared = set()
+    if found:
+        point[list(found)], comma[list(found)] = _both_ways(pa.array(list(found.values())))
+    point[below] /= 2
+    comma[below] /= 2
+    return Readings(point, comma, missing, below, above, shared.pop() if shared else "")
+
+
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a measurement, a date or time, nor a mark for a missing one."""
+    text = _plain(cell)
+    return not (
+        _MISSING_NUMBER.fullmatch(text)
+        or _NO_LIMIT.fullmatch(text)
+        or _QUALIFIED.fullmatch(text)
+        or re.fullmatch(r"\d[-\d/.:t z+]+", text)
+    )
+
+
+def _plain(cell: str) -> str:
+    if not cell.isascii():
+        cell = re.sub(r"[⁰¹²³⁴-⁹]", "^", cell)  # 10³ must not become 103.
+        cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("’", "'")
+    return tidy(cell).lower().removeprefix("'")
+
+
+def _both_ways(spellings: Cells) -> tuple[FloatArray, FloatArray]:
+    return _read(spellings, _WITH_POINT, ".", ", '"), _read(spellings, _WITH_COMMA, ",", ". '")
+
+
+def _read(spellings: Cells, pattern: str, mark: str, thousands: str) -> FloatArray:
+    valid = pc.match_substring_regex(spellings, pattern, ignore_case=True)
+    digits = spellings.filter(valid)
+    for character in thousands:
+        digits = pc.replace_substring(digits, character, "")
+    digits = pc.replace_substring(digits, mark, ".")
+    values = np.full(len(spellings), np.nan)
+    values[as_mask(valid)] = digits.cast(pa.float64()).to_numpy()
+    values[np.isinf(values)] = np.nan
+    return values

@@ -1,0 +1,178 @@
+"""From a table's input columns to a finite matrix, by rules learnt from the training rows."""
+
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+from mhopt.core.arrays import BoolArray, FloatArray, IntArray
+from mhopt.core.errors import unknown
+from mhopt.study.tables.column import Column, Labels, label
+from mhopt.study.tables.errors import TableError, quote
+from mhopt.study.tables.grid import fold
+from mhopt.study.tables.parsing import label_key
+from mhopt.study.tables.roles import MAX_CATEGORIES
+from mhopt.study.tables.table import Table
+from mhopt.study.tables.taming import Taming, choose_tamings
+
+_MISSING, _UNSEEN = -1, -2
+
+
+@attrs.frozen
+class NumberInput:
+    name: str
+    unit: str
+    low: float
+    high: float
+    median: float
+    codes: tuple[float, ...]
+    taming: Taming = Taming()
+
+    @classmethod
+    def fit(cls, column: Column, codes: set[float]) -> "NumberInput":
+        seen = column.numbers()[column.present]
+        low, median, high = np.quantile(seen, [0, 0.5, 1]).tolist() if len(seen) else (0.0,) * 3
+        # A table of new samples may be too short for a code to give itself away.
+        impossible = sorted(
+            c for c in codes if c in column.codes or c < 0 <= low or c < 3 * low < 0
+        )
+        return cls(column.name, column.unit, low, high, median, tuple(impossible))
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def _values(self, column: Column) -> FloatArray:
+        if self.unit and column.unit and fold(self.unit) != fold(column.unit):
+            raise TableError(
+                f"Column {quote(column.name)} is in {quote(column.unit)}, but the model was "
+                f"fitted on {quote(self.unit)}. Convert it."
+            )
+        values = column.numbers()
+        return np.where(np.isin(values, self.codes), np.nan, values) if self.codes else values
+
+    def encode(self, column: Column) -> list[FloatArray]:
+        values = self._values(column)
+        return [self.taming.apply(np.where(np.isnan(values), self.median, values))]
+
+    def missing(self, column: Column) -> BoolArray:
+        return np.isnan(self._values(column))
+
+    def outside(self, column: Column) -> BoolArray:
+        values = self._values(column)
+        return (values < self.low) | (values > self.high)
+
+
+@attrs.frozen
+class CategoryInput:
+    """One indicator per category. A missing or unseen one gets the training rows' shares."""
+
+    name: str
+    levels: tuple[str, ...]  # The commonest first.
+    shares: tuple[float, ...]  # Of the levels that have an indicator.
+
+    @classmethod
+    def fit(cls, column: Column) -> "CategoryInput":
+        levels, counts = np.unique(column.labels()[column.present], return_counts=True)
+        order = np.argsort(-counts, kind="stable")
+        indicated = order[: 1 if len(levels) == 2 else MAX_CATEGORIES]
+        shares = (counts[indicated] / counts.sum()).tolist()
+        return cls(column.name, tuple(levels[order].tolist()) or ("",), tuple(shares) or (0.0,))
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(f"{self.name} = {level}" for level in self.levels[: len(self.shares)])
+
+    def _places(self, column: Column) -> IntArray:
+        known = {_category_key(level): place for place, level in enumerate(self.levels)}
+        text = column.spellings()
+        places = [known.get(_category_key(t), _UNSEEN) if t else _MISSING for t in text.distinct]
+        return np.array(places, dtype=np.int64)[text.ids]
+
+    def encode(self, column: Column) -> list[FloatArray]:
+        places = self._places(column)
+        return [np.where(places < 0, share, places == i) for i, share in enumerate(self.shares)]
+
+    def missing(self, column: Column) -> BoolArray:
+        return np.equal(self._places(column), _MISSING)
+
+    def outside(self, column: Column) -> BoolArray:
+        return np.equal(self._places(column), _UNSEEN)
+
+
+def _category_key(text: str) -> str:
+    """A new table may hold only those labels that look like numbers, and so lose "01"'s zero."""
+    return label(float(text)) if text.replace(".", "", 1).isdecimal() else label_key(text)
+
+
+Input = NumberInput | CategoryInput
+
+
+@attrs.frozen
+class Preprocessor:
+    inputs: tuple[Input, ...]
+
+    @classmethod
+    def fit(
+        cls, table: Table, target: FloatArray | Labels, *, plain: bool = False
+    ) -> "Preprocessor":
+        """Learn from every column of `table`. `plain` only imputes and encodes."""
+        columns = table.columns.values()
+        codes = {code for column in columns for code in column.codes}
+        inputs: list[Input] = [
+            CategoryInput.fit(column) if column.values is None else NumberInput.fit(column, codes)
+            for column in columns
+        ]
+        if plain:
+            return cls(tuple(inputs))
+        numbers: list[FloatArray] = []
+        indicators: list[FloatArray] = []
+        for item, column in zip(inputs, columns, strict=True):
+            (numbers if isinstance(item, NumberInput) else indicators).extend(item.encode(column))
+        tamings = iter(choose_tamings(numbers, indicators, np.asarray(target)))
+        return cls(
+            tuple(
+                attrs.evolve(item, taming=next(tamings)) if isinstance(item, NumberInput) else item
+                for item in inputs
+            )
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(item.name for item in self.inputs)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(feature for item in self.inputs for feature in item.features)
+
+    @property
+    def sources(self) -> IntArray:
+        """For each feature, the index in `names` of the column that it comes from."""
+        return np.repeat(np.arange(len(self.inputs)), [len(item.features) for item in self.inputs])
+
+    def transform(self, table: Table) -> FloatArray:
+        matrix = np.empty((len(table), len(self.features)))
+        features = (x for item, column in self._match(table) for x in item.encode(column))
+        for index, feature in enumerate(features):
+            matrix[:, index] = feature
+        return matrix
+
+    def missing(self, table: Table) -> BoolArray:
+        """Which cells `transform` imputes, by row and input."""
+        return self._flags(table, lambda item, column: item.missing(column))
+
+    def outside(self, table: Table) -> BoolArray:
+        """Which cells lie outside the training range or are unseen categories."""
+        return self._flags(table, lambda item, column: item.outside(column))
+
+    def _flags(self, table: Table, flag: Callable[[Input, Column], BoolArray]) -> BoolArray:
+        return np.array([flag(item, column) for item, column in self._match(table)]).T
+
+    def _match(self, table: Table) -> list[tuple[Input, Column]]:
+        if absent := [name for name in self.names if name not in table]:
+            spare = [name for name in table.names if name not in self.names] or table.names
+            raise TableError(
+                f"{table.name} lacks {', '.join(map(quote, absent))}, which the model needs. "
+                + unknown("column", absent[0], spare)
+            )
+        return [(item, table[item.name]) for item in self.inputs]

@@ -1,0 +1,69 @@
+"""Typed columns that know where in their file they came from."""
+
+import re
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+
+from mhopt.core.arrays import BoolArray, IntArray
+from mhopt.core.errors import unknown
+from mhopt.study.tables.column import Column
+from mhopt.study.tables.errors import TableError, quote
+from mhopt.study.tables.grid import fold
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Table:
+    name: str
+    checksum: str
+    columns: dict[str, Column]
+    lines: IntArray
+    damaged: BoolArray  # Rows whose cells seem to have slipped into the wrong columns.
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.columns)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def __getitem__(self, name: str) -> Column:
+        """The column so named, in any letter case, and with or without its unit in brackets."""
+        matches = self._matches(name)
+        if not matches:
+            raise TableError(f"{self.name}: {unknown('column', name, self.names)}")
+        if len(matches) > 1:
+            raise TableError(
+                f"{self.name}: {quote(name)} could be any of the columns "
+                f"{', '.join(map(quote, matches))}. Give the exact name."
+            )
+        return self.columns[matches[0]]
+
+    def _matches(self, name: str) -> list[str]:
+        if name in self.columns:
+            return [name]
+        wanted = fold(str(name))
+        return [known for known in self.columns if fold(known) == wanted] or [
+            known
+            for known, column in self.columns.items()
+            if wanted in (_without_unit(fold(known)), fold(f"{known} ({column.unit})"))
+        ]
+
+    def take(self, rows: IntArray | BoolArray) -> "Table":
+        rows = np.asarray(rows)
+        lines = self.lines[rows]
+        columns = {name: column.take(rows, lines) for name, column in self.columns.items()}
+        return attrs.evolve(self, columns=columns, lines=lines, damaged=self.damaged[rows])
+
+    def select(self, names: Iterable[str]) -> "Table":
+        chosen = [self[name] for name in names]
+        return attrs.evolve(self, columns={column.name: column for column in chosen})
+
+
+def _without_unit(name: str) -> str:
+    return re.sub(r" ?[(\[].*[)\]]$", "", name)

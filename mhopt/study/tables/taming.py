@@ -1,0 +1,72 @@
+"""Transforms that keep skewed inputs and outliers from ruling a fit, used only where they help."""
+
+import attrs
+import numpy as np
+
+from mhopt.core.arrays import FloatArray
+from mhopt.study.tables.column import Labels
+
+_SAMPLE = 4_000
+_PENALTIES = (1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
+
+
+@attrs.frozen
+class Taming:
+    """Clip to [low, high], then take `asinh(x / knee)`: linear near 0, a logarithm beyond."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    knee: float | None = None
+
+    def apply(self, values: FloatArray) -> FloatArray:
+        clipped = np.clip(values, self.low, self.high)
+        return clipped if self.knee is None else np.arcsinh(clipped / self.knee)
+
+
+def choose_tamings(
+    numbers: list[FloatArray], others: list[FloatArray], target: FloatArray | Labels
+) -> list[Taming]:
+    """One taming per column of `numbers`, judged by ridge regression's leave-one-out error."""
+    candidates = [_candidates(values) for values in numbers]
+    rows = slice(None, None, len(target) // _SAMPLE + 1)
+    if target.dtype.kind == "U":
+        goal = (target[rows, None] == np.unique(target[rows])).astype(float)
+    else:
+        goal = target[rows, None].astype(float)
+
+    def error(tamings: tuple[Taming, ...]) -> float:
+        tamed = [taming.apply(x[rows]) for taming, x in zip(tamings, numbers, strict=True)]
+        return _leave_one_out(np.column_stack([*tamed, *(x[rows] for x in others)]), goal)
+
+    return list(min(dict.fromkeys(zip(*candidates, strict=True)), key=error, default=()))
+
+
+def _candidates(values: FloatArray) -> tuple[Taming, Taming, Taming]:
+    low, high = float(values.min()), float(values.max())
+    wide = Taming(low - (high - low), high + (high - low))
+    lower, upper = np.quantile(values, [0.05, 0.95]).tolist()
+    if lower == upper:
+        return wide, wide, wide
+    fenced = Taming(max(wide.low, 2 * lower - upper), min(wide.high, 2 * upper - lower))
+    centred = (values - values.mean()) / values.std()
+    if lower < 0 or np.mean(centred**3) < 1:
+        return wide, fenced, fenced
+    knee = float(np.quantile(values[values > 0], 0.1))
+    return wide, fenced, Taming(min(low, 0.0), wide.high, knee)
+
+
+def _leave_one_out(features: FloatArray, goal: FloatArray) -> float:
+    features = features - features.mean(axis=0)
+    spread = features.std(axis=0)
+    basis, strengths, _ = np.linalg.svd(
+        features / np.where(spread > 0, spread, 1), full_matrices=False
+    )
+    goal = goal - goal.mean(axis=0)
+    projected, squared = basis.T @ goal, basis**2
+    errors = []
+    for penalty in _PENALTIES:
+        shrink = strengths**2 / (strengths**2 + penalty * len(goal))
+        leverage = squared @ shrink + 1 / len(goal)
+        residuals = goal - basis @ (shrink[:, None] * projected)
+        errors.append(np.mean((residuals / np.maximum(1 - leverage, 1e-12)[:, None]) ** 2))
+    return float(min(errors))
