@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from mhopt.core.arrays import FloatArray as FloatArray
     from mhopt.core.arrays import IntArray as IntArray
     from mhopt.core.backend import Backend as Backend
+    from mhopt.core.backend import BackendError as BackendError
     from mhopt.core.backend import Pool as Pool
+    from mhopt.core.backend import Worker as Worker
+    from mhopt.core.backend import WorkerLost as WorkerLost
     from mhopt.core.errors import PluginError as PluginError
     from mhopt.core.errors import SearchError as SearchError
     from mhopt.core.hooks import Plugin as Plugin
@@ -45,7 +48,7 @@ if TYPE_CHECKING:
 _NAMES = {
     "core.agent": ["Agent", "Population"],
     "core.arrays": ["BoolArray", "FloatArray", "IntArray"],
-    "core.backend": ["Backend", "Pool"],
+    "core.backend": ["Backend", "BackendError", "Pool", "Worker", "WorkerLost"],
     "core.errors": ["PluginError", "SearchError"],
     "core.hooks": ["Plugin", "hookimpl"],
     "core.kinds": ["Kinds"],

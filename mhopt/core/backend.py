@@ -1,27 +1,51 @@
 """What a backend is: a way to run work somewhere. The scheduler decides what and when."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Sequence
 from typing import Any, Protocol, runtime_checkable
 
 
+class BackendError(RuntimeError):
+    """A backend cannot do the work."""
+
+
+class WorkerLost(BackendError):
+    """A worker died before it answered."""
+
+
+class Worker(Protocol):
+    """A process that makes one call at a time."""
+
+    def submit(self, call: bytes, shared: Any = None) -> None:
+        """Start `pickle.loads(call)(*buffers)`, with a writable form of any shared buffers."""
+
+    def result(self) -> bytes:
+        """What the finished call returned. Raises what it raised, or `WorkerLost`."""
+
+    def kill(self) -> None: ...
+
+
 class Pool(Protocol):
-    """Workers that a backend has connected to."""
+    """The place where a backend's workers run."""
 
-    def share(self, task: Callable[[Any], Any]) -> Any:
-        """Send a task and its data to the workers, once. Returns a handle for `submit`."""
+    def size(self) -> int:
+        """How many workers to run at most. It may change from one call to the next."""
 
-    def submit(self, shared: Any, item: Any) -> Any:
-        """Start `task(item)` on a worker. Returns a handle for `wait` and `cancel`."""
+    def start(self) -> Worker:
+        """A new worker, without waiting for it. It takes a call at once."""
 
-    def wait(self, jobs: Collection[Any], seconds: float) -> list[Any]:
-        """The jobs that have finished, waiting at most `seconds` for the first."""
+    def share(self, buffers: Sequence[memoryview]) -> Any:
+        """Put data where workers can reach it, in place of the last. The handle is for `submit`."""
 
-    def cancel(self, job: Any) -> None: ...
+    def wait(self, workers: Sequence[Any], seconds: float) -> Sequence[Worker]:
+        """Those that have answered or died, waiting at most `seconds` for the first."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release everything. The workers have been killed."""
 
 
 @runtime_checkable
 class Backend(Protocol):
+    """Frozen settings. The scheduler honours an `evaluation_timeout` among them."""
+
     def connect(self) -> Pool | None:
-        """Workers to run on, or None to run in the calling process."""
+        """Where to run, or None to run in the calling process."""

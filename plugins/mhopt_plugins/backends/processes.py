@@ -1,0 +1,134 @@
+"""Worker processes on this machine.
+
+They are loky's, which neither fork nor import the main script. Its executor is of no use here: it
+cannot kill one worker, and it fails every job when one dies.
+"""
+
+import itertools
+import mmap
+import os
+import pickle
+import shutil
+import signal
+import tempfile
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing import connection
+from pathlib import Path
+from typing import Any
+
+import attrs
+from joblib.externals.loky import cpu_count
+from joblib.externals.loky.backend import get_context, resource_tracker
+from joblib.externals.loky.backend.utils import kill_process_tree
+
+from mhopt import WorkerLost, valid
+from mhopt_plugins.backends.thread_limits import thread_limits
+
+_ALIGNMENT = 64
+
+
+@attrs.frozen
+class Processes:
+    workers: int | None = attrs.field(default=None, validator=valid.whole(1))
+    """One per core by default."""
+    evaluation_timeout: float | None = attrs.field(default=None, validator=valid.positive())
+    """Seconds after which an evaluation is killed and counts as failed."""
+
+    def connect(self) -> "_Pool":
+        return _Pool(self.workers or cpu_count())
+
+
+@attrs.frozen
+class _SharedFile:
+    path: Path
+    spans: list[slice]
+
+    def buffers(self) -> list[memoryview]:
+        """Copy-on-write: the arrays are writable, yet all workers read the same memory."""
+        with self.path.open("rb") as file:
+            memory = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+        return [memory[span] for span in self.spans]
+
+
+def _serve(pipe: Any, lifeline: Any) -> None:
+    def die_with_driver() -> None:
+        connection.wait([lifeline])
+        os._exit(1)
+
+    threading.Thread(target=die_with_driver, daemon=True).start()
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the driver's to act on.
+    with suppress(EOFError, ConnectionError):
+        while True:
+            call, shared = pipe.recv()
+            try:
+                buffers = shared.buffers() if shared else []
+            except FileNotFoundError:  # The run moved on while this worker was starting.
+                buffers = []
+            pipe.send_bytes(pickle.loads(call)(*buffers))
+
+
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.pipe, far_end = connection.Pipe()
+        lifeline, self._lifeline = connection.Pipe(duplex=False)
+        self.process = get_context("loky").Process(
+            target=_serve, args=(far_end, lifeline), env=environment
+        )
+        with far_end, lifeline:
+            self.process.start()
+
+    def submit(self, call: bytes, shared: Any = None) -> None:
+        with suppress(ConnectionError):  # `result` reports the death.
+            self.pipe.send((call, shared))
+
+    def result(self) -> bytes:
+        with suppress(EOFError, OSError):
+            if self.pipe.poll():
+                return self.pipe.recv_bytes()
+        self.process.join(1)
+        raise WorkerLost(f"exit code {self.process.exitcode}")
+
+    def kill(self) -> None:
+        if self.process.is_alive():
+            kill_process_tree(self.process)
+        self.pipe.close()
+        self._lifeline.close()
+
+
+class _Pool:
+    def __init__(self, workers: int) -> None:
+        self._workers = workers
+        self._environment = thread_limits(cpu_count() / workers)
+        self._folder = tempfile.mkdtemp(prefix="mhopt-")
+        resource_tracker.register(self._folder, "folder")  # Removed even after a kill -9.
+        self._numbers = itertools.count()
+
+    def size(self) -> int:
+        return self._workers
+
+    def start(self) -> _Worker:
+        return _Worker(self._environment)
+
+    def share(self, buffers: Sequence[memoryview]) -> _SharedFile:
+        path, spans = Path(self._folder, str(next(self._numbers))), []
+        for earlier in path.parent.iterdir():
+            with suppress(PermissionError):  # Windows keeps a file that is mapped.
+                earlier.unlink()
+        with path.open("wb") as file:
+            for buffer in buffers:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                spans.append(slice(file.tell(), file.tell() + buffer.nbytes))
+                file.write(buffer)
+        return _SharedFile(path, spans)
+
+    def wait(self, workers: Sequence[_Worker], seconds: float) -> list[_Worker]:
+        if ready := set(connection.wait([worker.pipe for worker in workers], seconds)):
+            return [worker for worker in workers if worker.pipe in ready]
+        # A dead worker's pipe stays open while a program that it started is running.
+        return [worker for worker in workers if not worker.process.is_alive()]
+
+    def close(self) -> None:
+        shutil.rmtree(self._folder)
+        resource_tracker.unregister(self._folder, "folder")
