@@ -1,42 +1,47 @@
-"""The BFGS estimate of the inverse Hessian, kept as its updates so that it is never d × d."""
+"""The limited-memory BFGS estimate of the inverse Hessian, in its compact form.
+
+Byrd, Nocedal and Schnabel (1994), Mathematical Programming 63, 129-156.
+"""
 
 import attrs
 import numpy as np
 
 from mhopt import FloatArray
 
-_MOST_UPDATES = 200
+_MEMORY = 100
 
 
 @attrs.frozen(eq=False)
 class Curvature:
-    """H = scale·(I + Σ s·vᵀ + v·sᵀ), over the rows s of `steps` and v of `partners`."""
-
-    steps: FloatArray
-    partners: FloatArray
-    scale: float = 1.0
+    steps: FloatArray  # The rows s.
+    changes: FloatArray  # The rows y: how each step changed the gradient.
+    inverse: FloatArray  # R⁻¹, where R is the upper triangle of S·Yᵀ.
 
     @classmethod
     def unknown(cls, dimensions: int) -> "Curvature":
-        return cls(np.empty((0, dimensions)), np.empty((0, dimensions)))
+        return cls(np.empty((0, dimensions)), np.empty((0, dimensions)), np.empty((0, 0)))
 
     @property
     def known(self) -> bool:
         return len(self.steps) > 0
 
     def times(self, vector: FloatArray) -> FloatArray:
-        s, v = self.steps, self.partners
-        return np.asarray(self.scale * (vector + (v @ vector) @ s + (s @ vector) @ v))
+        if not self.known:
+            return vector
+        s, y, sy = self.steps, self.changes, 1 / self.inverse.diagonal()
+        # Unexplored directions are taken to be as flat as the flattest step, as BFGS corrects
+        # steps that are too long much sooner than steps that are too short.
+        scale = (np.einsum("ij,ij->i", s, s) / sy).max()
+        along = self.inverse @ (s @ vector)
+        rest = scale * (vector - along @ y)
+        return np.asarray(rest + (sy * along - y @ rest) @ self.inverse @ s)
 
     def updated(self, s: FloatArray, y: FloatArray) -> "Curvature":
-        """After a step `s` changed the gradient by `y` (Nocedal and Wright, eq. 6.17)."""
-        old = self if len(self.steps) < _MOST_UPDATES else self.unknown(len(s))
-        hy = old.times(y)
-        sy, yhy = float(s @ y), float(y @ hy)
-        if not (0 < sy < np.inf and 0 < yhy < np.inf):
-            return old
-        # BFGS soon corrects an H that is too large, but not one too small, so that is scaled up.
-        factor = max(1, sy / yhy) if old.known else sy / yhy
-        scale = old.scale * factor
-        v = ((1 + factor * yhy / sy) / 2 * s - factor * hy) / sy / scale
-        return Curvature(np.vstack([old.steps, s]), np.vstack([old.partners, v]), scale)
+        if not 0 < (sy := float(s @ y)) < np.inf:
+            return self
+        inverse = np.zeros((len(self.steps) + 1,) * 2)
+        inverse[:-1, :-1] = self.inverse
+        inverse[:, -1] = np.append(-self.inverse @ (self.steps @ y), 1) / sy
+        kept = slice(-_MEMORY, None)
+        steps, changes = np.vstack([self.steps, s]), np.vstack([self.changes, y])
+        return Curvature(steps[kept], changes[kept], inverse[kept, kept].copy())

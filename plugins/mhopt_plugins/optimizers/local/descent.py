@@ -76,6 +76,10 @@ class Line:
             asked = lengths[-1] * np.array([3.0, 10.0, 40.0])
         return Line(self.direction, asked, lengths, values)
 
+    def confirmed_by(self, value: float) -> bool:
+        """Whether the interpolated point's `value` gains about as much as the best one tried."""
+        return bool(value <= 0.7 * self.values.min() + 0.3 * self.values[0])
+
     def interpolated(self) -> float:
         best = int(self.values.argmin())
         if best == len(self.values) - 1:
@@ -95,6 +99,7 @@ class Descent:
     gradient: FloatArray
     line: Line | None = None
     trail: tuple[float, ...] = ()  # The values at the last few points.
+    best: float = math.inf
     stuck: bool = False
 
     @classmethod
@@ -109,6 +114,16 @@ class Descent:
         return self.stencil.ask()
 
     def tell(self, positions: FloatArray, values: FloatArray) -> "Descent":
+        return attrs.evolve(self._told(values), best=min(self.best, float(values.min())))
+
+    def finished(self, record: float) -> bool:
+        """Is it stuck, converged, or creeping along well short of the search's `record`?"""
+        if self.stuck or len(self.trail) < 4:
+            return self.stuck
+        gain = self.trail[0] - self.trail[-1]
+        return gain <= max(1e-14 * abs(self.best), 0.03 * (self.best - record))
+
+    def _told(self, values: FloatArray) -> "Descent":
         if self.line and len(self.line.asked):
             return self._along(self.line.told(values))
         stencil = attrs.evolve(self.stencil, values=np.concatenate([self.stencil.values, values]))
@@ -117,30 +132,24 @@ class Descent:
         with np.errstate(all="ignore"):  # Values near the largest float overflow; see `_aimed`.
             return self._measured(stencil)
 
-    def finished(self, record: float) -> bool:
-        """Is it stuck, converged, or creeping along well short of the search's `record`?"""
-        if self.stuck or len(self.trail) < 4:
-            return self.stuck
-        value = self.trail[-1]
-        return self.trail[0] - value <= max(1e-14 * abs(value), 0.03 * (value - record))
-
     def _along(self, line: Line) -> "Descent":
         if len(line.asked):
             return attrs.evolve(self, line=line)
         if line.values.argmin() > 0:
             # The interpolated point is not tried alone: it is the centre of the next stencil.
             return attrs.evolve(self, line=line, stencil=self._stencil(line, line.interpolated()))
-        if not self.stencil.central:
-            stencil = Stencil(self.point, self.stencil.free, self.stencil.spacing, central=True)
-            return attrs.evolve(self, line=None, stencil=stencil)
-        return attrs.evolve(self, stuck=True)
+        # Nothing downhill: the gradient was too rough, unless it is already the finest.
+        free, spacing = self.stencil.free, self.stencil.spacing
+        if self.stencil.central and not _FINE / 20 < spacing <= _FINE:
+            return attrs.evolve(self, stuck=True)
+        return attrs.evolve(self, line=None, stencil=Stencil(self.point, free, spacing / 10, True))
 
     def _stencil(self, line: Line, length: float) -> Stencil:
         return self.stencil.at((self.point + length * line.direction).clip(-1, 1))
 
     def _measured(self, stencil: Stencil) -> "Descent":
         value = float(stencil.values[0])
-        if self.line and not value < self.line.values[0]:  # The interpolation misled.
+        if self.line and not self.line.confirmed_by(value):
             length = self.line.lengths[self.line.values.argmin()]
             return attrs.evolve(self, line=None, stencil=self._stencil(self.line, length))
         if value == math.inf:

@@ -1,0 +1,116 @@
+"""Which stage `auto` runs when. Every rule is in terms of the space, the budget and the results."""
+
+import math
+
+import attrs
+import numpy as np
+
+from mhopt import FloatArray, Problem
+from mhopt_plugins.optimizers.auto.scan import Scan, SeparabilityTest
+from mhopt_plugins.optimizers.auto.stages import Sample, Stage, Surrogate
+from mhopt_plugins.optimizers.cmaes.evolution import Evolution, usual_population, usual_sigma
+from mhopt_plugins.optimizers.local.descent import Descent
+
+
+@attrs.define(eq=False)
+class Ledger:
+    """What has been spent and found so far."""
+
+    problem: Problem
+    best_position: FloatArray
+    best: float = math.inf
+    best_by_descent: float = math.inf
+    best_by_evolution: float = math.inf
+    spent: int = 0
+    spent_by: dict[str, int] = attrs.Factory(dict)
+    stage_began: int = 0
+    population: int = 0  # For the next wide run of CMA-ES; 0 before the first.
+
+    def after(self, stage: Stage, positions: FloatArray, values: FloatArray) -> "Ledger":
+        name, count, winner = stage.name, len(values), values.argmin()
+        spent_by = self.spent_by | {name: self.spent_by.get(name, 0) + count}
+        ledger = attrs.evolve(self, spent=self.spent + count, spent_by=spent_by)
+        value = float(values[winner])
+        if value < self.best:
+            ledger.best, ledger.best_position = value, positions[winner]
+        if isinstance(stage, Descent):
+            ledger.best_by_descent = min(value, self.best_by_descent)
+        elif isinstance(stage, Evolution):
+            ledger.best_by_evolution = min(value, self.best_by_evolution)
+        return ledger
+
+    @property
+    def remaining(self) -> int:
+        return self.problem.budget - self.spent
+
+    def affords_descent(self, iterations: int) -> bool:
+        """Whether gradients make sense here, and the budget still covers so many."""
+        problem = self.problem
+        smooth = not problem.noisy and not problem.kinds.levels.any()
+        return smooth and self.remaining >= iterations * (problem.dimensions + 4)
+
+
+def first_stage(ledger: Ledger, rng: np.random.Generator) -> Stage:
+    problem = ledger.problem
+    d = problem.dimensions
+    if problem.budget < min(500, problem.kinds.size()) and d <= 20:
+        return Surrogate.starting(problem, rng)
+    if len(problem.x0):
+        return Sample(problem.x0)
+    if ledger.affords_descent(4):
+        return Sample(rng.normal(0, usual_sigma(problem) / 2, (usual_population(problem), d)))
+    return _evolution(ledger, np.zeros(d))
+
+
+def overdue(stage: Stage, ledger: Ledger) -> bool:
+    """Whether a stage that would go on has had its share."""
+    problem, used = ledger.problem, ledger.spent - ledger.stage_began
+    if isinstance(stage, Surrogate):
+        return used >= (100 if ledger.affords_descent(10) else 250)
+    if isinstance(stage, Descent):
+        share = max(0.25 * problem.budget, 150 * (problem.dimensions + 4))
+        return used >= share and ledger.affords_descent(50)
+    return False
+
+
+def next_stage(ended: Stage, ledger: Ledger, rng: np.random.Generator) -> Stage:
+    problem, best = ledger.problem, ledger.best_position
+    d = problem.dimensions
+    if isinstance(ended, Evolution):
+        ledger.population = max(ledger.population, ended.next_population(ledger.remaining))
+    if ledger.best == math.inf:
+        return _evolution(ledger, rng.uniform(-0.8, 0.8, d))
+    if isinstance(ended, Sample | Surrogate | Scan) and ledger.affords_descent(4):
+        start = ended.winner if isinstance(ended, Sample) else None
+        return Descent.starting(best if start is None else start, problem.kinds)
+    if isinstance(ended, Surrogate):
+        return Evolution.around(problem, best, 0.1, usual_population(problem))
+    if isinstance(ended, Descent) and not ended.finished(ledger.best) and ended.best == ledger.best:
+        # Still gaining, but slowly: a ridge or a kink, which CMA-ES follows better.
+        return Evolution.around(problem, best, 0.01, usual_population(problem))
+    if isinstance(ended, SeparabilityTest) and ended.passed:
+        return Scan.through(best, ledger.best, min(100, ledger.remaining // (2 * d)))
+    if SeparabilityTest.name not in ledger.spent_by and ledger.affords_descent(25) and d <= 500:
+        return SeparabilityTest(best, ledger.best)
+    if _descents_are_due(ledger):
+        return Sample(rng.uniform(-1, 1, (usual_population(problem), d)))
+    return _evolution(ledger, rng.uniform(-0.8, 0.8, d) if ledger.population else best)
+
+
+def _descents_are_due(ledger: Ledger) -> bool:
+    """Many short descents suit basins without a pattern; they get more while they are ahead."""
+    if not ledger.population or not ledger.affords_descent(10):
+        return False
+    behind = ledger.best_by_descent - ledger.best_by_evolution > 1e-6 * abs(ledger.best)
+    share = 0.15 if behind else 1.0
+    descents = ledger.spent_by.get(Descent.name, 0)
+    return descents < share * (ledger.spent - descents)
+
+
+def _evolution(ledger: Ledger, mean: FloatArray) -> Evolution:
+    problem = ledger.problem
+    d, usual = problem.dimensions, usual_population(problem)
+    # Whatever defeats a descent is rugged or noisy, and larger populations see through both.
+    roomy = min(3 * usual, ledger.remaining // (50 + 25 * d))
+    population = max(usual, ledger.population or roomy)
+    return Evolution.around(problem, mean, usual_sigma(problem), population)
