@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from mhopt.core.backend import Pool as Pool
     from mhopt.core.backend import Worker as Worker
     from mhopt.core.backend import WorkerLost as WorkerLost
+    from mhopt.core.checkpoint_file import CheckpointError as CheckpointError
     from mhopt.core.errors import PluginError as PluginError
     from mhopt.core.errors import SearchError as SearchError
     from mhopt.core.hooks import Plugin as Plugin
@@ -49,6 +50,7 @@ _NAMES = {
     "core.agent": ["Agent", "Population"],
     "core.arrays": ["BoolArray", "FloatArray", "IntArray"],
     "core.backend": ["Backend", "BackendError", "Pool", "Worker", "WorkerLost"],
+    "core.checkpoint_file": ["CheckpointError"],
     "core.errors": ["PluginError", "SearchError"],
     "core.hooks": ["Plugin", "hookimpl"],
     "core.kinds": ["Kinds"],

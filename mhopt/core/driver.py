@@ -10,13 +10,16 @@ from typing import Any
 import attrs
 
 from mhopt.core import valid
+from mhopt.core.checkpoint import Checkpoint
 from mhopt.core.errors import SearchError
 from mhopt.core.fitness import Fitness
+from mhopt.core.idleness import warn_if_idle
 from mhopt.core.log import append_to_log
 from mhopt.core.progress import ProgressBar
 from mhopt.core.result import Result
 from mhopt.core.scheduler import Scheduler
 from mhopt.core.search import Search
+from mhopt.core.trials import DetailedFitness
 
 Callback = Callable[[Result], Any]
 
@@ -33,17 +36,24 @@ class Run:
     )
     progress: bool | None = attrs.field(default=None, validator=valid.flag())
     log: Path | None = attrs.field(default=None, converter=attrs.converters.optional(Path))
+    checkpoint: Checkpoint | None = None
 
     def complete(self, search: Search, fitness: Fitness, scheduler: Scheduler) -> Result:
         deadline = math.inf if self.timeout is None else monotonic() + self.timeout
         if self.log:
             self.log.touch()  # A bad path is refused before any evaluation.
+        watch_idleness = scheduler.parallel
         try:
+            # The last run may have died before its callback could stop it.
+            if self.checkpoint and self.checkpoint.resume(search) and not search.done:
+                self._call_back(search)
             with ProgressBar("Searching", search.budget, self.progress) as bar:
                 while not search.done:
                     self._generation(search, fitness, scheduler, bar, deadline)
-                    if self.callback and search.tally.best < math.inf:
-                        _call_back(self.callback, search)
+                    if self.callback:
+                        self._call_back(search)
+                    if watch_idleness:
+                        watch_idleness = not warn_if_idle(search, scheduler.workers)
         except KeyboardInterrupt as interrupt:
             interrupt.result = None  # type: ignore[attr-defined]
             with suppress(SearchError):
@@ -62,27 +72,52 @@ class Run:
     ) -> None:
         agents, tally = search.ask(), search.tally
         generation, completed = tally.generations, tally.proposals
-        with closing(scheduler.evaluate(fitness, agents.x)) as outcomes:
+        detailed = isinstance(fitness, DetailedFitness)
+        if scheduler.parallel:
+            outcomes = scheduler.evaluate(fitness, agents.positions, search.space)
+        else:
+            outcomes = scheduler.evaluate(fitness, agents.x)
+        with closing(outcomes):
             for start, outcome in outcomes:
-                rows = agents.rows[start : start + len(outcome.values)]
-                search.record(rows, outcome.values, outcome.errors)
-                if self.log:
-                    # Decoded afresh, since the function may have changed its argument.
-                    candidates = search.space.decode(agents.batch.positions[rows])
-                    append_to_log(self.log, generation, candidates, outcome)
+                if len(rows := agents.rows[start : start + len(outcome.values)]):
+                    if detailed:
+                        search.keep_trials(rows, outcome)
+                    search.record(rows, outcome.values, outcome.errors)
+                    if self.checkpoint:
+                        self.checkpoint.note(search, agents.batch, rows, outcome, detailed)
+                    if self.log:
+                        # Decoded afresh, since the function may have changed its argument.
+                        candidates = search.space.decode(agents.batch.positions[rows])
+                        append_to_log(self.log, generation, candidates, outcome)
                 if outcome.raised:
+                    self._save(search)
                     raise outcome.raised
                 completed += len(rows)
                 bar.update(completed, f"best {tally.sign * tally.best:.6g}")
-                if monotonic() >= deadline:
-                    search.stop(f"Reached the timeout of {self.timeout:g} s.")
+                if monotonic() >= deadline and tally.nfev:
+                    self._stop(search, f"Reached the timeout of {self.timeout:g} s.")
                     return
+        if self.checkpoint and search.done:
+            self._save(search)
 
+    def _call_back(self, search: Search) -> None:
+        if self.callback is None or search.tally.best == math.inf:
+            return
+        try:
+            stop = self.callback(search.result)
+        except StopIteration:  # SciPy's way of asking.
+            stop = True
+        except BaseException:
+            if not search.done:
+                self._save(search)
+            raise
+        if stop and not search.done:
+            self._stop(search, STOPPED_BY_CALLBACK)
 
-def _call_back(callback: Callback, search: Search) -> None:
-    try:
-        stop = callback(search.result)
-    except StopIteration:  # SciPy's way of asking.
-        stop = True
-    if stop:
-        search.stop(STOPPED_BY_CALLBACK)
+    def _stop(self, search: Search, reason: str) -> None:
+        self._save(search)  # As it is before stopping, so that the same call goes on from here.
+        search.stop(reason)
+
+    def _save(self, search: Search) -> None:
+        if self.checkpoint:
+            self.checkpoint.save(search)

@@ -43,6 +43,7 @@ class Outcome:
     seconds: FloatArray
     errors: dict[int, str] = attrs.Factory(dict)
     raised: BaseException | None = None  # What the next candidate raised, which ends the search.
+    details: list[Any] | None = None  # One entry per value, from a `DetailedFitness`.
 
 
 @attrs.frozen(eq=False)

@@ -4,6 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypedDict, Unpack
 
+import attrs
+
+from mhopt.core.checkpoint import Checkpoint, identity_of
 from mhopt.core.driver import Callback, Run
 from mhopt.core.errors import unknown
 from mhopt.core.fitness import Fitness
@@ -24,6 +27,7 @@ class Options(TypedDict, total=False):
     batched: bool
     on_error: str
     backend: Any
+    checkpoint: Any
     timeout: float | None
     callback: Callback | None
     progress: bool | None
@@ -48,6 +52,7 @@ def minimize(function: Callable[..., Any], space: Any, **options: Unpack[Options
         batched: `function` takes an (n, d) array, or a list of n dicts, and returns n numbers.
         on_error: "raise" (the default), or "skip" to count a candidate that raises as failed.
         backend: Where to evaluate: "serial" (the default), "processes", "ray", or an object.
+        checkpoint: A file that keeps the run. The same call resumes it, also with more budget.
         timeout: Stop after this many seconds.
         callback: Gets the `Result` so far after each generation, and returns True to stop.
         progress: Show a bar or not. By default long runs show one on a terminal.
@@ -72,7 +77,14 @@ def _optimize(
     def options_of(part: type) -> dict[str, Any]:
         return {key: options[key] for key in inspect.signature(part).parameters if key in options}
 
+    path = options.pop("checkpoint", None)
     fitness, run = Fitness(function, **options_of(Fitness)), Run(**options_of(Run))
     search = Search(space, maximize=maximize, **options_of(Search))
+    if path is not None:
+        seed = None if options.get("seed") is None else search.seed
+        checkpoint = Checkpoint(path, seed, search.budget, **identity_of(search))
+        run = attrs.evolve(run, checkpoint=checkpoint)
+        if checkpoint.seed != search.seed:
+            search = attrs.evolve(search, seed=checkpoint.seed)
     with Scheduler(**options_of(Scheduler)) as scheduler:
         return run.complete(search, fitness, scheduler)

@@ -56,6 +56,7 @@ class Scheduler:
 
     def __init__(self, backend: Any = "serial") -> None:
         self.backend = get_backend(backend)
+        self.parallel = False
         self._crew: Crew | None = None
         self._evaluator: _Evaluator | None = None
 
@@ -63,6 +64,7 @@ class Scheduler:
         # One level is distributed. Workers that waited for workers could deadlock.
         pool = None if remote.in_worker() else self.backend.connect()
         self._crew = None if pool is None else Crew(pool)
+        self.parallel = pool is not None
         return self
 
     def __exit__(self, *exception: object) -> None:

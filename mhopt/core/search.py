@@ -1,5 +1,6 @@
 """The one search loop, turned inside out: ask for candidates, tell their values."""
 
+import json
 import math
 import secrets
 from collections.abc import Iterable, Mapping
@@ -14,13 +15,14 @@ from mhopt.core.agent import Agent, Population
 from mhopt.core.arrays import FloatArray, IntArray
 from mhopt.core.batch import Batch
 from mhopt.core.errors import PluginError, SearchError
-from mhopt.core.fitness import as_values
+from mhopt.core.fitness import Outcome, as_values
 from mhopt.core.memory import Memory
 from mhopt.core.optimizer import Problem
 from mhopt.core.registry import get_optimizer, provenance
 from mhopt.core.result import Result
 from mhopt.core.space import Space, as_space
 from mhopt.core.tally import Tally
+from mhopt.core.trials import Trial
 
 Seed = int | np.random.Generator | np.random.RandomState | None
 
@@ -73,6 +75,8 @@ class Search:
         self._rng = np.random.Generator(np.random.SFC64(self.seed))
         self._state = self._checked_state(self.optimizer.start(self.problem, self._rng), "start")
         self._batch: Batch | None = None
+        self._cut_short: Batch | None = None  # Kept for a larger budget to finish.
+        self._trials: dict[int, list[Any]] = {}
         self._keys: list[bytes] = []
         self._waiting: IntArray = np.empty(0, np.int64)
         self._ending = ""
@@ -129,6 +133,62 @@ class Search:
         if not np.isnan(batch.values[self._waiting]).any():
             self._finish_generation(batch)
 
+    def keep_trials(self, rows: IntArray, outcome: Outcome) -> None:
+        """Keep these evaluations for `trials`. Call it before `record`."""
+        assert self._batch is not None
+        for index, row in enumerate(rows.tolist()):
+            self._trials[self.tally.proposals + row] = [
+                self._batch.positions[row].tolist(),
+                float(outcome.values[index]),
+                outcome.details[index] if outcome.details else None,
+                outcome.errors.get(index),
+            ]
+
+    @property
+    def trials(self) -> list[Trial]:
+        """The evaluations of a `DetailedFitness`, in the order in which they were proposed."""
+        kept = (self._trials[number] for number in sorted(self._trials))
+        return [Trial(self._decode(np.array(position)), *rest) for position, *rest in kept]
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that `restore` needs. A search that `stop` ended cannot be taken up again."""
+        batch = self._batch or self._cut_short
+        known = {} if self._memory is None else self._memory.values
+        return {
+            "tally": attrs.asdict(self.tally, recurse=False),
+            "state": self._state,
+            "generator": self._rng.bit_generator.state,
+            "batch": batch and attrs.asdict(batch, recurse=False),
+            "cut_short": self._cut_short is not None,
+            "known_keys": np.frombuffer(b"".join(known), np.uint8),
+            "known_values": np.fromiter(known.values(), float, len(known)),
+            "trials": json.dumps(list(self._trials.items())),
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        """Go on from a snapshot of the same search, whose budget may have been smaller."""
+        for name, value in snapshot["tally"].items():
+            setattr(self.tally, name, value)
+        self._state = snapshot["state"]
+        self._rng.bit_generator.state = snapshot["generator"]
+        self._trials = dict(json.loads(snapshot["trials"]))
+        if self._memory is not None and len(values := snapshot["known_values"]):
+            keys = map(bytes, snapshot["known_keys"].reshape(len(values), -1))
+            self._memory.values = dict(zip(keys, values.tolist(), strict=True))
+        self._ending = self._reason_to_end() if self.tally.generations else ""
+        if snapshot["batch"] is None:
+            return
+        batch = Batch(**snapshot["batch"])
+        if not snapshot["cut_short"]:
+            self._ending = ""
+            self._open(batch)
+        elif self.done:
+            self._cut_short = batch
+        else:  # The generation was counted as far as it went, and will be counted whole.
+            self.tally.generations -= 1
+            self.tally.proposals -= int((~np.isnan(batch.values)).sum())
+            self._open(batch)
+
     def stop(self, reason: str = "Stopped by the caller.") -> None:
         """End the search now. The values told so far count, mid-generation too."""
         if self._batch is not None and (told := ~np.isnan(self._batch.values)).any():
@@ -172,6 +232,9 @@ class Search:
         batch = Batch.proposed(proposal, self.problem, self.optimizer)
         if not self.tally.generations and len(self.problem.x0):
             batch = batch.with_starts(self.problem.x0)
+        return self._open(batch)
+
+    def _open(self, batch: Batch) -> Batch:
         affordable = self._affordable(batch)
         if self._memory is None:
             self._waiting = np.arange(affordable)
@@ -197,6 +260,8 @@ class Search:
             own = slice(batch.extra, None)
             state = self.optimizer.tell(self._state, batch.positions[own], values[own].copy())
             self._state = self._checked_state(state, "tell")
+        else:
+            self._cut_short = batch
 
     def _checked_state(self, state: Any, method: str) -> Any:
         if state is None:

@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mhopt.core.arrays import FloatArray
+from mhopt.core.checkpoint import Checkpoint
 from mhopt.core.driver import Run
 from mhopt.core.registry import get_model, get_optimizer, get_reducer, provenance
 from mhopt.core.scheduler import Scheduler
@@ -30,6 +31,7 @@ class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
         cv: Any = None,
         scoring: Any = None,
         backend: Any = "serial",
+        checkpoint: Any = None,
         timeout: float | None = None,
         callback: Any = None,
         random_state: Any = None,
@@ -41,6 +43,7 @@ class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
         self.cv = cv
         self.scoring = scoring
         self.backend = backend
+        self.checkpoint = checkpoint
         self.timeout = timeout
         self.callback = callback
         self.random_state = random_state
@@ -51,13 +54,29 @@ class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"The {provenance('model', model)} cannot classify.")
         optimizer = None if self.optimizer is None else get_optimizer(self.optimizer)
         budget = self._budget_for(model)
-        run = Run(timeout=self.timeout, callback=self.callback)
-        seed = as_seed(self.random_state)
+        groups = _as_groups(groups, y)
+        cv = Splitter.of(X, y, labels is not None, groups, self.cv, seed=0).cv
+        reducer = None if self.reducer is None else get_reducer(self.reducer)
+        checkpoint = None
+        if self.checkpoint is not None:
+            checkpoint = Checkpoint(
+                self.checkpoint,
+                self.random_state,
+                budget,
+                table=(X, y, labels, groups),
+                model=model,
+                optimizer=optimizer,
+                reducer=reducer,
+                cv=cv,
+                scoring=self.scoring,
+            )
+        run = Run(timeout=self.timeout, callback=self.callback, checkpoint=checkpoint)
+        seed = checkpoint.seed if checkpoint else as_seed(self.random_state)
         rng = np.random.default_rng(seed)
         split_seed, reducer_seed = rng.integers(2**31 - 1, size=2).tolist()
-        splitter = Splitter.of(X, y, labels is not None, _as_groups(groups, y), self.cv, split_seed)
+        splitter = Splitter(y, labels is not None, groups, cv, split_seed)
         loss = Loss(get_scorer(self.scoring), labels)
-        reduction = None if self.reducer is None else get_reducer(self.reducer).fit(X, reducer_seed)
+        reduction = None if reducer is None else reducer.fit(X, reducer_seed)
         with Scheduler(self.backend) as scheduler:
             ledger = Ledger(scheduler, run, budget)
             classes = 0 if labels is None else len(labels)
@@ -106,6 +125,7 @@ _PARAMETERS = """
         cv: Inner validation: a number of folds, a splitter or a list of splits.
         scoring: A scikit-learn scorer, or its name, for inner validation.
         backend: Where to evaluate: "serial", "processes", "ray" or an object.
+        checkpoint: A file that keeps the searches, so that the same fit resumes them.
         timeout: Seconds for all searches together.
         callback: Gets the current search's `Result` each generation; returns True to stop.
         random_state: The seed.

@@ -1,0 +1,82 @@
+"""Describes settings and data in words that are the same in every process."""
+
+import functools
+import hashlib
+import inspect
+import re
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import attrs
+import numpy as np
+
+_LONGEST = 2000
+
+
+def fingerprint(value: Any) -> str:
+    """Readable if short. Functions and classes go by their names."""
+    text = _describe(value, ())
+    return text if len(text) <= _LONGEST else f"{text[:200]}… {_digest(text.encode())}"
+
+
+def _digest(data: Any) -> str:
+    return f"#{hashlib.sha256(data).hexdigest()[:16]}"
+
+
+def _describe(value: Any, parents: tuple[int, ...]) -> str:
+    def listed(items: Iterable[Any]) -> list[str]:
+        return [_describe(item, (*parents, id(value))) for item in items]
+
+    def named(fields: Mapping[str, Any]) -> str:
+        pairs = zip(fields, listed(fields.values()), strict=True)
+        return f"{type(value).__name__}({', '.join(f'{name}={text}' for name, text in pairs)})"
+
+    if id(value) in parents:
+        return "…"
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        return repr(float(value)).removesuffix(".0")
+    if value is None or isinstance(value, Integral | str | bytes):
+        return repr(value)
+    if inspect.isroutine(value) or inspect.isclass(value):
+        return str(value.__name__)
+    if isinstance(value, Mapping):
+        pairs = zip(listed(value), listed(value.values()), strict=True)
+        return f"{{{', '.join(f'{key}: {item}' for key, item in pairs)}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(listed(value))}]"
+    if isinstance(value, set | frozenset):
+        return f"{{{', '.join(sorted(listed(value)))}}}"
+    if hasattr(value, "tocoo"):
+        sparse = value.tocsr()
+        return named({"data": sparse.data, "columns": sparse.indices, "rows": sparse.indptr})
+    if hasattr(value, "__array__"):
+        array = np.ascontiguousarray(value)
+        if array.size <= 12 or array.dtype.hasobject:
+            return listed([array.tolist()])[0]
+        return f"{'×'.join(map(str, array.shape))} values {_digest(array.view(np.uint8))}"
+    if (fields := _settings(value)) is not None:
+        return named(fields)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def _settings(value: Any) -> Mapping[str, Any] | None:
+    """Defaults are left out, so that a setting added in a later release changes nothing."""
+    if isinstance(value, functools.partial):
+        return {"func": value.func, "args": value.args, **value.keywords}
+    if attrs.has(type(value)):
+        settings = {f.name: getattr(value, f.name) for f in attrs.fields(type(value)) if f.init}
+    elif hasattr(value, "get_params"):
+        settings = value.get_params(deep=False)
+    elif type(value).__repr__ is object.__repr__:
+        return getattr(value, "__dict__", None)
+    else:
+        return None
+    defaults = {name: p.default for name, p in inspect.signature(type(value)).parameters.items()}
+    return {
+        name: setting
+        for name, setting in settings.items()
+        if name not in defaults or fingerprint(setting) != fingerprint(defaults[name])
+    }

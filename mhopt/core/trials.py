@@ -1,0 +1,39 @@
+"""Lets a function return details beside its value, such as the score on each fold."""
+
+import math
+from typing import Any
+
+import attrs
+
+from mhopt.core.fitness import Fitness, Outcome
+from mhopt.core.space import Candidates
+
+
+@attrs.frozen(eq=False)
+class Trial:
+    x: Any
+    value: float
+    details: Any
+    """None if the function did not return."""
+    error: str | None
+
+
+@attrs.frozen(eq=False)
+class DetailedFitness(Fitness):
+    """The function takes one candidate and returns `(value, details)`.
+
+    The details end up in `Search.trials`. A checkpoint stores them as JSON, so they consist of
+    dicts, lists, Python numbers, text and None.
+    """
+
+    def __call__(self, candidates: Candidates, seconds: float = math.inf) -> Outcome:
+        details: list[Any] = []
+
+        def value_of(candidate: Any, *args: Any) -> Any:
+            details.append(None)
+            value, details[-1] = self.function(candidate, *args)
+            return value
+
+        outcome = self._one_by_one(value_of, candidates, seconds)
+        outcome.details = details[: len(outcome.values)]
+        return outcome

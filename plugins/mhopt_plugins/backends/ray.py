@@ -1,0 +1,143 @@
+"""Workers as actors on a Ray cluster."""
+
+import contextlib
+import math
+import pickle
+from collections.abc import Mapping, Sequence
+from time import monotonic
+from typing import Any
+
+import attrs
+import numpy as np
+import ray
+from joblib import cpu_count
+
+from mhopt import BackendError, WorkerLost, valid
+from mhopt_plugins.backends.ray_connection import connected
+from mhopt_plugins.backends.thread_limits import thread_limits
+
+_SECONDS_BETWEEN_CENSUSES = 1.0
+
+
+@attrs.frozen
+class Ray:
+    workers: int | None = attrs.field(default=None, validator=valid.whole(1))
+    """By default as many as the cluster's nodes can hold, counted again as nodes come and go."""
+    evaluation_timeout: float | None = attrs.field(default=None, validator=valid.positive())
+    """Seconds after which an evaluation is killed and counts as failed."""
+    address: str | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(str))
+    )
+    cpus: float = attrs.field(default=1, validator=valid.positive())
+    """Per evaluation, as are `gpus` and `memory`."""
+    gpus: float = attrs.field(default=0, validator=valid.number(0))
+    memory: float = attrs.field(default=0, validator=valid.number(0))
+    """In bytes."""
+    runtime_env: Mapping[str, Any] | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(Mapping))
+    )
+
+    def connect(self) -> "_Pool":
+        # A private Ray makes room for the workers asked for, as `processes` does.
+        cores = cpu_count()
+        room = math.ceil((self.workers or 0) * self.cpus) if self.cpus <= cores else 0
+        with contextlib.ExitStack() as connection:
+            environment = connection.enter_context(connected(self.address, max(cores, room)))
+            pool = _Pool(self, environment)
+            pool.connection = connection.pop_all()
+        return pool
+
+
+def _actor_class() -> type:
+    # Defined here it travels by value, so a worker that lacks mhopt can still say so.
+    class MhoptWorker:
+        def call(self, call: bytes, shared: Sequence[Any] | None) -> Any:
+            # The object store's arrays are read-only, which libsvm and others refuse.
+            return pickle.loads(call)(*(buffer.copy() for buffer in shared or ()))
+
+    return MhoptWorker
+
+
+class _Worker:
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+        self.job: Any = None
+
+    def submit(self, call: bytes, shared: Any = None) -> None:
+        self.job = self._actor.call.remote(call, shared)
+
+    def result(self) -> bytes:
+        try:
+            return bytes(ray.get(self.job))
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
+        except ray.exceptions.RuntimeEnvSetupError as error:
+            raise BackendError(f"Ray cannot set up the runtime_env: {error}") from None
+        except ray.exceptions.RayError as error:
+            raise WorkerLost(" ".join(str(error).split())) from None
+
+    def kill(self) -> None:
+        ray.kill(self._actor)
+
+
+class _Pool:
+    connection: contextlib.ExitStack
+
+    def __init__(self, backend: Ray, environment: dict[str, str]) -> None:
+        self._workers = backend.workers
+        request = {"CPU": backend.cpus, "GPU": backend.gpus, "memory": backend.memory}
+        self._request = {name: amount for name, amount in request.items() if amount}
+        self._capacity, self._counted = self._census(), monotonic()
+        if not self._capacity:
+            nodes = "; ".join(sorted({self._describe(node) for node in _nodes()}))
+            raise BackendError(
+                f"No node of the Ray cluster can meet the request for "
+                f"{self._describe(self._request)} per evaluation. Its nodes have: {nodes}."
+            )
+        runtime_env = dict(backend.runtime_env or {})
+        own = runtime_env.get("env_vars", {})
+        runtime_env["env_vars"] = thread_limits(backend.cpus) | environment | own
+        self._actors = ray.remote(_actor_class()).options(
+            num_cpus=backend.cpus,
+            num_gpus=backend.gpus,
+            memory=int(backend.memory) or None,
+            runtime_env=runtime_env,
+        )
+
+    def size(self) -> int:
+        if self._workers:
+            return self._workers
+        if monotonic() > self._counted + _SECONDS_BETWEEN_CENSUSES:
+            self._capacity, self._counted = self._census(), monotonic()
+        return max(1, self._capacity)  # With every node gone, one worker waits for the next.
+
+    def start(self) -> _Worker:
+        return _Worker(self._actors.remote())
+
+    def share(self, buffers: Sequence[memoryview]) -> Any:
+        return ray.put([np.frombuffer(buffer, np.uint8) for buffer in buffers])
+
+    def wait(self, workers: Sequence[_Worker], seconds: float) -> list[_Worker]:
+        jobs = {worker.job: worker for worker in workers}
+        ready, others = ray.wait(list(jobs), timeout=seconds)
+        if ready and others:
+            ready += ray.wait(others, num_returns=len(others), timeout=0)[0]
+        return [jobs[job] for job in ready]
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def _census(self) -> int:
+        """How many workers the living nodes can hold."""
+        return sum(
+            min(int(node.get(name, 0) / amount + 1e-9) for name, amount in self._request.items())
+            for node in _nodes()
+        )
+
+    def _describe(self, resources: Mapping[str, float]) -> str:
+        wording = {"CPU": "{:g} CPUs", "GPU": "{:g} GPUs", "memory": "{:,.0f} bytes of memory"}
+        return ", ".join(wording[name].format(resources.get(name, 0)) for name in self._request)
+
+
+def _nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
