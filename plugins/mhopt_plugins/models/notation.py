@@ -6,9 +6,11 @@ import attrs
 
 SUM, PRODUCT, ATOM = range(3)
 
+# Spelt so that LaTeX, with amsmath, and Matplotlib's mathtext both accept them.
 _LATEX_ESCAPES = str.maketrans(
-    {character: "\\" + character for character in "#$%_{} "}
-    | {"\\": r"\backslash{}", "^": r"{\wedge}", "~": r"{\sim}", "&": r"\&", "-": r"\text{-}"}
+    {character: "\\" + character for character in "$%_{} "}
+    | {character: rf"\text{{{character}}}" for character in '-"`'}
+    | {"\\": r"\backslash{}", "^": r"{\wedge}", "~": r"{\sim}", "&": r"\text{\&}", "#": r"{\#}"}
 )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mhopt import FloatArray
-from mhopt_plugins.compiling import kernel
+from mhopt_plugins.compiling import inlined, kernel
 from mhopt_plugins.threads import spread
 
 Indices = NDArray[np.int32]
@@ -53,7 +53,6 @@ def _scan(
     indices: Indices,
 ) -> None:
     inputs, rows = columns.shape
-    k = measures.shape[1]
     totals, nonzero = np.empty(_TILE), np.empty(_TILE)
     for first in range(0, rows, _TILE):
         width = min(_TILE, rows - first)
@@ -80,19 +79,42 @@ def _scan(
                 for row in range(width):
                     totals[row] /= nonzero[row] if nonzero[row] > 0 else 1.0
 
-            # An insertion sort: it is stable, and most rows are turned away by one comparison.
-            best, chosen = measures[query], indices[query]
-            for row in range(width):
-                total = totals[row]
-                if first + row < k or total < best[k - 1]:
-                    place, one = np.uint64(min(first + row, k - 1)), np.uint64(1)
-                    while place and best[place - one] > total:
-                        best[place], chosen[place] = best[place - one], chosen[place - one]
-                        place -= one
-                    best[place], chosen[place] = total, first + row
+            if first == 0 and 8 * measures.shape[1] > width:
+                _rank(totals, width, measures[query], indices[query])
+            else:
+                _insert(totals, width, first, measures[query], indices[query])
 
 
-@kernel()
+@inlined
+def _rank(totals: FloatArray, width: int, best: FloatArray, chosen: Indices) -> None:
+    """Sorts by counting the lower values. It is vectorized, so it is quicker when many are kept."""
+    keys = totals.view(np.int64)  # In the same order, and NaN has a place too.
+    ties = np.zeros(width, np.int64)
+    for row in range(width):
+        key, lower = keys[row], 0
+        for other in range(width):
+            lower += 1 if keys[other] < key else 0
+        place = lower + ties[lower]
+        ties[lower] += 1
+        if place < len(best):
+            best[place], chosen[place] = totals[row], row
+
+
+@inlined
+def _insert(totals: FloatArray, width: int, first: int, best: FloatArray, chosen: Indices) -> None:
+    """An insertion sort: it is stable, and most rows are turned away by one comparison."""
+    k, one = len(best), np.uint64(1)
+    for row in range(width):
+        total = totals[row]
+        if first + row < k or total < best[k - 1]:
+            place = np.uint64(min(first + row, k - 1))
+            while place and best[place - one] > total:
+                best[place], chosen[place] = best[place - one], chosen[place - one]
+                place -= one
+            best[place], chosen[place] = total, first + row
+
+
+@inlined
 def _power(base: float, exponent: int) -> float:
     """By squaring and without a loop, so that a loop around it is vectorized."""
     square = base * base

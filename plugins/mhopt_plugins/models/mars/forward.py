@@ -130,12 +130,11 @@ def _scan(
 
         best, knots[index] = 0.0, _LINEAR
         Be = Bxe = BB = BBx = BBxx = 0.0
-        wait = first
+        wait, top, counts = first, -np.inf, False
         for position in range(rows - end):
             row = descending[index, position]
             B, t = parent[row], x[row]
-            if B <= 0:
-                continue
+            wait -= counts and t < top  # Rows that tie for the top count as one.
             if wait == 0:
                 wait = step
                 square = BBxx - 2 * t * BBx + t * t * BB
@@ -150,7 +149,10 @@ def _scan(
                     fit = Bxe - t * Be - along * line_residual * inverse
                     if fit * fit / new > best * _TIE + _DEPENDENT:
                         best, knots[index] = fit * fit / new, row
-            wait -= 1
+            counts = B > 0
+            if not counts:
+                continue
+            top = max(top, t)
             Bx = B * t
             Be += B * residual[row]
             Bxe += Bx * residual[row]

@@ -25,7 +25,7 @@ def prune(basis: FloatArray, y: FloatArray, penalty: float) -> tuple[list[int], 
         rises = weights**2 / (inverse**2).sum(axis=1)
         weakest = 1 + int(rises[1:].argmin())
         del kept[weakest]
-        triangle = np.linalg.qr(np.delete(triangle, weakest, axis=1), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.delete(triangle, weakest, axis=1), mode="r"))
 
 
 def _gcv(rss: float, rows: int, size: int, penalty: float) -> float:

@@ -14,7 +14,7 @@ from mhopt_plugins.models.mep.islands import Islands, Table
 
 _TIE = 1e-6
 _PRICE = 1.0  # Per symbol and training row, as an information criterion charges a parameter.
-_REACH = 10.0  # In ranges of the target.
+_REACH = 3.0  # In ranges of the target.
 
 
 def _as_operators(operators: str | Iterable[str]) -> tuple[str, ...]:
@@ -35,7 +35,8 @@ class MEP:
         operators: Some of "+ - * / ln sqrt".
         crossover: The probability that two parents are crossed.
         uniform: Swap each gene by a coin toss, rather than all genes after one cut.
-        mutation: The probability that a symbol or an address is redrawn.
+        mutation: The probability that a symbol or an address is redrawn. By default 0.04, or
+            the published 0.01 with "mae" and "mse".
         validation: The share of rows that is held out to choose among the generations' champions.
     """
 
@@ -54,7 +55,7 @@ class MEP:
     )
     crossover: float = attrs.field(default=0.9, validator=valid.number(0, 1))
     uniform: bool = attrs.field(default=True, validator=valid.flag())
-    mutation: float = attrs.field(default=0.01, validator=valid.number(0, 1))
+    mutation: float | None = attrs.field(default=None, validator=valid.number(0, 1))
     validation: float = attrs.field(default=0.0, validator=valid.number(0, 0.9))
 
     def fit(self, X: FloatArray, y: FloatArray, search: Tuner) -> Formula:
@@ -88,10 +89,10 @@ class MEP:
             FITNESSES.index(self.fitness),
             float(self.crossover),
             bool(self.uniform),
-            float(self.mutation),
+            (0.04 if guarded else 0.01) if self.mutation is None else float(self.mutation),
             tie=_TIE * min(1.0, self._error(table.y, table.y.mean())),
             price=_PRICE / len(train) if guarded else 0.0,
-            reach=_REACH * float(np.ptp(table.y)),
+            reach=_REACH * float(np.ptp(table.y) or 1),
         )
         operators = np.array([OPERATORS.index(operator) for operator in self.operators])
         sizes = self.islands, self.population, self.genes, self.constants

@@ -25,6 +25,8 @@ LONGEST = 1000  # Symbols. Genes reuse genes, so a written equation could grow e
 LEAST_DIVISOR = 1e-10
 FLAT = 1e-12  # A gene with less variance than this is constant but for rounding.
 
+_CAUTION = 0.03  # The share by which each further `reach` raises the error.
+
 Codes = NDArray[np.int32]
 Stream = NDArray[np.uint64]
 
@@ -39,7 +41,7 @@ class Rules(NamedTuple):
     price: float
     """The share by which each symbol of an expression raises its error."""
     reach: float
-    """The widest range that a guarded expression may have over the box of inputs."""
+    """The range that a guarded expression may have over the box of inputs at no cost."""
 
 
 @inlined
@@ -175,7 +177,7 @@ def _score(
 
     lowest, best = math.inf, 0
     for gene in range(genes):
-        operator, out = np.int64(code[gene, 0]), terminals + gene
+        operator, out = int(code[gene, 0]), terminals + gene
         if operator < FIRST_INPUT:
             a, b = slots[code[gene, 1]], slots[code[gene, 2]]
             low = high = slope = 0.0
@@ -189,8 +191,9 @@ def _score(
                 error, slope = _error(values, out, y, rules.fitness)
             if error < math.inf:
                 length = 1 + facts[a, LENGTH] + (facts[b, LENGTH] if operator < LN else 0.0)
-                if length > LONGEST or abs(slope) * (high - low) > rules.reach:
-                    error = math.inf
+                excess = max(0.0, abs(slope) * (high - low) - rules.reach)
+                error *= 1 + _CAUTION * excess / rules.reach
+                error = error if length <= LONGEST else math.inf
                 facts[out, LOW], facts[out, HIGH] = low, high
                 facts[out, LENGTH], facts[out, OWN_ERROR] = length, error
             else:

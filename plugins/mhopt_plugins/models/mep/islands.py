@@ -40,8 +40,8 @@ class Table:
         margin = _MARGIN * (high - low)
         # An input that has kept its sign is taken to keep it.
         box = np.array([
-            np.maximum(low - margin, np.where(low >= 0, low / 2, -np.inf)),
-            np.minimum(high + margin, np.where(high <= 0, high / 2, np.inf)),
+            np.maximum(low - margin, np.where(low >= 0, low / 10, -np.inf)),
+            np.minimum(high + margin, np.where(high <= 0, high / 10, np.inf)),
         ])  # fmt: skip
         target = Scaling.standard(y[rows]).apply(y[rows])
         return cls(used, units, np.ascontiguousarray(scaled[rows].T), box, target)
