@@ -34,7 +34,7 @@ class KNN:
     per_fold: bool = attrs.field(default=False, validator=valid.flag())
 
     classifies: ClassVar[bool] = True
-    default_budget: ClassVar[int] = 300
+    default_budget: ClassVar[int] = 500
 
     def __attrs_post_init__(self) -> None:
         if self.p is not None and self.distance not in (None, "minkowski"):
