@@ -43,28 +43,26 @@ def _fingerprints(positions: FloatArray, kinds: Kinds) -> IntArray:
 
 @attrs.frozen(eq=False)
 class Unseen:
-    """Which candidates are new. Under noise all are, as a second value is worth having."""
+    """Which candidates are new. Under noise none is remembered: a second value is useful."""
 
     problem: Problem
+    size: float
     seen: IntArray  # Sorted fingerprints.
-    # A space small enough to fill up is listed, as chance would not find its last candidates.
+    # A space that is filling up gets listed, as chance would not find its last candidates.
     listed: FloatArray
     listed_fingerprints: IntArray
 
     @classmethod
     def of(cls, problem: Problem) -> "Unseen":
-        kinds, listed = problem.kinds, np.empty((0, problem.dimensions))
-        if kinds.size() <= min(max(4 * problem.budget, 1000), _MOST_REMEMBERED):
-            listed = every_candidate(kinds)
-        fingerprints = _fingerprints(listed, kinds)
-        order = fingerprints.argsort()  # Sorted look-ups are several times faster.
-        return cls(problem, np.empty(0, np.int64), listed[order], fingerprints[order])
+        none, no_rows = np.empty(0, np.int64), np.empty((0, problem.dimensions))
+        return cls(problem, problem.kinds.size(), none, no_rows, none)._listed_if_due()
 
     def without(self, positions: FloatArray) -> "Unseen":
         if self.problem.noisy or len(self.seen) > _MOST_REMEMBERED:
             return self
         new = np.sort(_fingerprints(positions, self.problem.kinds))
-        return attrs.evolve(self, seen=np.insert(self.seen, self.seen.searchsorted(new), new))
+        seen = np.insert(self.seen, self.seen.searchsorted(new), new)
+        return attrs.evolve(self, seen=seen)._listed_if_due()
 
     def repeats(self, positions: FloatArray) -> BoolArray:
         """The rows that were seen before, or that repeat an earlier row."""
@@ -76,19 +74,28 @@ class Unseen:
     def freshened(self, positions: FloatArray, rng: np.random.Generator) -> FloatArray:
         """The batch with each repeat replaced by a new candidate, a nearby one if possible."""
         kinds, positions = self.problem.kinds, positions.clip(-1, 1)
-        for _ in range(_NUDGES):
+        for attempt in range(_NUDGES if len(self.listed) else 3 * _NUDGES):
             if not (repeats := self.repeats(positions)).any():
                 return positions
-            positions[repeats] = mutated(positions[repeats], kinds, rng)
+            if attempt < _NUDGES:
+                positions[repeats] = mutated(positions[repeats], kinds, rng)
+            else:
+                positions[repeats] = rng.uniform(-1, 1, positions[repeats].shape)
         rows = np.flatnonzero(self.repeats(positions))
         if len(self.listed) and len(rows):
             known = np.isin(self.listed_fingerprints, _fingerprints(positions, kinds))
             left = np.flatnonzero(~known & ~self._known(self.listed_fingerprints))
             picks = rng.choice(left, min(len(rows), len(left)), replace=False)
             positions[rows[: len(picks)]] = self.listed[picks]
-        else:
-            positions[rows] = rng.uniform(-1, 1, (len(rows), self.problem.dimensions))
         return positions
+
+    def _listed_if_due(self) -> "Unseen":
+        if len(self.listed) or self.size > min(max(1000, 4 * len(self.seen)), _MOST_REMEMBERED):
+            return self
+        listed = every_candidate(self.problem.kinds)
+        fingerprints = _fingerprints(listed, self.problem.kinds)
+        order = fingerprints.argsort()  # Sorted look-ups are several times faster.
+        return attrs.evolve(self, listed=listed[order], listed_fingerprints=fingerprints[order])
 
     def _known(self, fingerprints: IntArray) -> BoolArray:
         if not len(self.seen):

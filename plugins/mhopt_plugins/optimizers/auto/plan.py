@@ -53,12 +53,13 @@ class Ledger:
 def first_stage(ledger: Ledger, rng: np.random.Generator) -> Stage:
     problem = ledger.problem
     d = problem.dimensions
-    if problem.budget < min(500, problem.kinds.size()) and d <= 20:
+    options = problem.kinds.levels[problem.kinds.categorical].sum()
+    if d <= 20 and options <= 500 and problem.budget < min(500, problem.kinds.size()):
         return Surrogate.starting(problem, rng)
     if len(problem.x0):
         return Sample(problem.x0)
     if ledger.affords_descent(4):
-        return Sample(rng.normal(0, usual_sigma(problem) / 2, (usual_population(problem), d)))
+        return Sample(rng.normal(0, 0.3, (usual_population(problem), d)))
     return _evolution(ledger, np.zeros(d))
 
 
@@ -66,7 +67,7 @@ def overdue(stage: Stage, ledger: Ledger) -> bool:
     """Whether a stage that would go on has had its share."""
     problem, used = ledger.problem, ledger.spent - ledger.stage_began
     if isinstance(stage, Surrogate):
-        return used >= (100 if ledger.affords_descent(10) else 250)
+        return used >= (100 if ledger.affords_descent(6) else 250)
     if isinstance(stage, Descent):
         share = max(0.25 * problem.budget, 150 * (problem.dimensions + 4))
         return used >= share and ledger.affords_descent(50)

@@ -11,6 +11,7 @@ import numpy as np
 from mhopt import FloatArray, Problem, valid
 from mhopt_plugins.optimizers.unseen import Unseen
 
+_MOST_FEATURES = 10_000
 _MOST_MODELLED = 300  # Observations; the process costs their cube.
 
 
@@ -41,6 +42,12 @@ class BO:
     temper: bool = attrs.field(default=False, validator=valid.flag())
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Observations:
+        kinds = problem.kinds
+        if (width := np.where(kinds.categorical, kinds.levels, 1).sum()) > _MOST_FEATURES:
+            raise ValueError(
+                f"BO takes at most {_MOST_FEATURES:,} dimensions, counting each option of a choice "
+                f"as one; this space has {width:,}. Use 'auto' or 'cmaes'."
+            )
         nothing = np.empty((0, problem.dimensions))
         return Observations(problem, Unseen.of(problem), nothing, np.empty(0))
 

@@ -66,7 +66,8 @@ class Acquisition:
     def _candidates(self, leaders: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Quasi-random points, and some near the leaders, where the peaks are narrow."""
         d = leaders.shape[1]
-        spread = (qmc.Sobol(d, scramble=False).random(_CANDIDATES) + rng.random(d)) % 1 * 2 - 1
+        count = _CANDIDATES if len(self.process.lengths) <= 500 else _SHORTLIST
+        spread = (qmc.Sobol(d, scramble=False).random(count) + rng.random(d)) % 1 * 2 - 1
         near = leaders[rng.integers(len(leaders), size=_NEARBY)]
         widths = 10 ** rng.uniform(-2.5, -0.3, (_NEARBY, 1)) * ~self.kinds.categorical
         near = (near + widths * rng.standard_normal(near.shape)).clip(-1, 1)

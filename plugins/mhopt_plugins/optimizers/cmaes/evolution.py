@@ -144,7 +144,7 @@ def _with_margin(gaussian: Gaussian, kinds: Kinds) -> Gaussian:
     cell = np.minimum(own.cells(gaussian.mean[None].clip(-1, 1))[0], own.levels - 2)
     first, last, here, above = own.centres(np.array([0 * cell, own.levels - 1, cell, cell + 1]))
     # At this width, a sample from a cell's centre changes roughly one of its integers in 2n.
-    width = (above - here) / (2 * math.sqrt(0.5 + 1.6 * math.log(2 * whole.sum() + 2)))
+    width = (above - here) / (2 * math.sqrt(0.5 + 1.2 * math.log(2 * whole.sum() + 2)))
     scales = np.where(whole, np.maximum(gaussian.scales, width / gaussian.sigma), gaussian.scales)
     mean = np.where(whole, gaussian.mean.clip(first, last), gaussian.mean)
     return attrs.evolve(gaussian, mean=mean, scales=scales)

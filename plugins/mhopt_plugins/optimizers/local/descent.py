@@ -14,6 +14,7 @@ _MOST_ROWS = 256  # A larger stencil is asked for in parts.
 _FIRST_LENGTHS = np.array([0.01, 0.05, 0.2, 0.6, 2.0])  # Of the box's half-width.
 _NEWTON_LENGTHS = np.array([0.35, 1.0, 3.0])  # Of the quasi-Newton step.
 _MOST_TRIALS = 16
+_NEAR_FAILURE = 3e-3
 
 
 @attrs.frozen(eq=False)
@@ -135,7 +136,11 @@ class Descent:
     def _along(self, line: Line) -> "Descent":
         if len(line.asked):
             return attrs.evolve(self, line=line)
-        if line.values.argmin() > 0:
+        best = line.values.argmin()
+        # The gradient knows nothing of a failing region, and would only creep up to its edge.
+        if (line.lengths[np.isinf(line.values)] < _NEAR_FAILURE).any():
+            return attrs.evolve(self, stuck=True)
+        if line.lengths[best] > self.stencil.spacing * (0.01 if self.stencil.central else 1):
             # The interpolated point is not tried alone: it is the centre of the next stencil.
             return attrs.evolve(self, line=line, stencil=self._stencil(line, line.interpolated()))
         # Nothing downhill: the gradient was too rough, unless it is already the finest.
