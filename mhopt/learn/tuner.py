@@ -65,6 +65,12 @@ class Tuner:
         """False if the user wants the untuned model."""
         return self._optimizer is not None
 
+    @property
+    def out_of_time(self) -> bool:
+        """For a model that runs a loop of its own: True once the user's `timeout` has passed."""
+        timeout = self._ledger.run.timeout
+        return timeout is not None and monotonic() >= self._ledger.began + timeout
+
     def __call__(
         self,
         space: Any,
