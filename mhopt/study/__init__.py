@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mhopt.study.saved import load
+    from mhopt.study.studies import fit, run
 
-__all__ = ["load"]
+__all__ = ["fit", "load", "run"]
 
-_HOMES = {"load": "saved"}
+_HOMES = {"fit": "studies", "load": "saved", "run": "studies"}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,7 +22,7 @@ TABLES = {
         "scores": f"{_FIT} split metric value",
         "predictions": f"{_FIT} split row observed predicted lower upper",
         "probabilities": f"{_FIT} split row label probability",
-        "summary": "model protocol split metric mean sd low high count note",
+        "summary": "model protocol split metric value mean sd low high count note",
         "comparisons": "model rival kind metric improvement difference low high verdict",
         "settings": f"{_FIT} setting value",
         "convergence": f"{_FIT} search evaluations best",
@@ -150,6 +150,7 @@ class Manifest:
     versions: dict[str, str]
     recipe: dict[str, Any]
     """The recipe as it ran, with every option applied."""
+    fingerprint: str
 
 
 @attrs.frozen(eq=False)
@@ -183,6 +184,19 @@ class SavedRun:
         if name == "predictions" and not self.target(target).classes:
             return table.astype({"observed": float, "predicted": float})
         return table
+
+    def predict(self, table: Any, **reading: Any) -> pd.DataFrame:
+        """Predictions for every row of a table, which is a path or a DataFrame."""
+        from mhopt.study.chosen import predict_all
+        from mhopt.study.tables import ReadOptions, read_table
+
+        targets = [target.name for target in self.manifest.targets if target.answer]
+        if not targets:
+            raise ValueError(f"{self.folder} holds no model: only the nested protocol saves one.")
+        options = ReadOptions(**reading)
+        known = self.manifest.recipe.get("reading", {}).get("missing", [])
+        options = attrs.evolve(options, missing=(*known, *options.missing))
+        return predict_all(self.folder, targets, read_table(table, options))
 
     def data(self, target: str) -> pd.DataFrame:
         """The inputs and the target as they were read, indexed by `row`."""

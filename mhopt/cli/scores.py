@@ -1,0 +1,55 @@
+"""Prints a finished run: its scores, its answer, and where it was written."""
+
+import math
+
+import typer
+
+from mhopt.report.numbers import rounded
+from mhopt.study.metrics import METRICS
+from mhopt.study.saved import SavedRun, Target
+
+_HEADINGS = {
+    "published": "Published protocol, test rows",
+    "nested": "Nested protocol, held-out rows",
+}
+
+
+def print_run(run: SavedRun) -> None:
+    manifest = run.manifest
+    typer.secho(manifest.title, bold=True)
+    if manifest.stand_in:
+        typer.echo(manifest.stand_in)
+    if manifest.quick:
+        typer.echo("Quick run: budgets and splits are scaled down.")
+    for target in manifest.targets:
+        unit = target.units.get(target.name, "")
+        name = target.name if unit in target.name else f"{target.name} ({unit})"
+        typer.secho(f"\n{name}: {target.rows_used:,} rows of {target.source}", bold=True)
+        for protocol in manifest.protocols:
+            _print_scores(run, target, protocol)
+        for warning in target.warnings:
+            typer.secho(f"Note: {warning}", fg="yellow")
+        if target.answer:
+            typer.echo("\n".join(target.answer.sentences))
+    typer.secho(f"\nReport: {run.folder / 'report.html'}", bold=True)
+
+
+def _print_scores(run: SavedRun, target: Target, protocol: str) -> None:
+    summary = run.table("summary", target.name)
+    summary = summary[(summary["protocol"] == protocol) & (summary["split"] == "test")]
+    values = summary.set_index(["model", "metric"])["value"]
+    rows = [[_HEADINGS[protocol], *(METRICS[metric].label for metric in target.metrics)]]
+    for model in summary["model"].unique():
+        rows.append([f"  {model}", *(_cell(m, values[model, m]) for m in target.metrics)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for label, *cells in rows:
+        numbers = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
+        typer.echo("  ".join([label.ljust(widths[0]), *numbers]))
+    typer.echo()
+
+
+def _cell(metric: str, value: float) -> str:
+    if math.isnan(value):
+        return "undefined"
+    is_share = not METRICS[metric].unit_power and abs(value) < 1
+    return rounded(value, like=0.5 if is_share else None)

@@ -1,0 +1,139 @@
+"""A protocol's models, ready to fit, with the baselines that they are judged against."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+
+from mhopt.core import registry
+from mhopt.learn.model import DEFAULT_BUDGET
+from mhopt.study.recipe import Model, Nested, Published
+from mhopt.study.saved import Entry
+
+LINEAR = "Linear"
+_QUICK_DIVISOR = 20
+_LEAST_QUICK_BUDGET = 4
+
+Objects = Mapping[str, Any]
+"""Unregistered models and optimizers, by the text that stands for them in a recipe."""
+
+
+@attrs.frozen
+class Contender:
+    label: str
+    spec: Model
+    role: str = "candidate"
+    model: Any = None
+    """None for a mean of other contenders, which needs no fit of its own."""
+    optimizer: Any = None
+    budget: int | None = None
+    reducer: Any = None
+    parts: tuple[str, ...] = ()
+    """The labels of the contenders whose mean this is."""
+    baselines: tuple[str, ...] = ()
+    """The labels of the same model untuned, and under random search."""
+
+    def entry(self, protocol: str) -> Entry:
+        spec, note = self.spec, self.spec.note if self.role == "candidate" else ""
+        if self.parts:
+            note = f"The mean of {', '.join(self.parts)}. {note}".strip()
+        model = spec.model or "mean"
+        if spec.settings:
+            settings = ",".join(f"{key}={value}" for key, value in spec.settings.items())
+            model += ("," if ":" in model else ":") + settings
+        optimizer = {"untuned": None, "random": "random"}.get(self.role, spec.optimizer)
+        return Entry(
+            self.label, protocol, self.role, model, optimizer, self.budget, spec.reducer, note
+        )
+
+
+def quick_budget(budget: int) -> int:
+    return min(budget, max(budget // _QUICK_DIVISOR, _LEAST_QUICK_BUDGET))
+
+
+def line_up(
+    protocol: Published | Nested, classifying: bool, quick: bool, objects: Objects
+) -> tuple[list[Contender], list[str]]:
+    """The contenders for one kind of target, and a sentence for each model that is left out."""
+    ready: dict[str, Contender] = {}
+    candidates, notes = [], []
+    for spec in protocol.models:
+        try:
+            contender = _configure(spec, ready, quick, objects)
+        except ImportError as error:
+            if not spec.optional:
+                raise
+            notes.append(f"{spec.name} is left out. {error}")
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"In the model {spec.name}: {error}") from error
+        else:
+            if classifying and spec.model and not getattr(contender.model, "classifies", False):
+                notes.append(f"{spec.name} is left out, since it cannot classify.")
+            elif spec.model or len(contender.parts) > 1:
+                ready[spec.name] = attrs.evolve(contender, label=spec.label or contender.label)
+                candidates.append(ready[spec.name])
+    if not ready:
+        raise ValueError(f"No model is left to run. {' '.join(notes)}")
+    contenders: dict[str, Contender] = {}
+    for candidate in candidates:
+        family = _with_baselines(candidate, quick) if isinstance(protocol, Nested) else [candidate]
+        for contender in family:
+            earlier = contenders.setdefault(contender.label, contender)
+            if earlier.spec is not contender.spec:
+                raise ValueError(f"Two models would both be called {contender.label}. Rename one.")
+    linear = Contender(LINEAR, Model(LINEAR, "linear"), model=registry.get_model("linear"))
+    contenders[LINEAR] = attrs.evolve(contenders.get(LINEAR, linear), role="linear")
+    return list(contenders.values()), notes
+
+
+def _configure(
+    spec: Model, ready: dict[str, Contender], quick: bool, objects: Objects
+) -> Contender:
+    if spec.model is None:
+        parts = tuple(ready[name].label for name in spec.mean_of or [] if name in ready)
+        return Contender(spec.name, spec, parts=parts)
+    settings = spec.settings | (spec.quick_settings if quick else {})
+    members = [ready[name] for name in spec.members if name in ready]
+    if members:
+        settings["members"] = [
+            {"model": member.model, "optimizer": member.optimizer, "budget": member.budget}
+            for member in members
+        ]
+    model = registry.get_model(objects.get(spec.model, spec.model), **settings)
+    reducer = spec.reducer and registry.get_reducer(spec.reducer)
+    if spec.optimizer is None:
+        # An ensemble without an optimizer would leave its members untuned.
+        optimizer = next((member.optimizer for member in members if member.optimizer), None)
+        return Contender(spec.name, spec, model=model, optimizer=optimizer, reducer=reducer)
+    optimizer = registry.get_optimizer(objects.get(spec.optimizer, spec.optimizer))
+    budget = spec.budget or getattr(model, "default_budget", DEFAULT_BUDGET)
+    budget = quick_budget(budget) if quick else budget
+    return Contender(
+        _label(spec, spec.optimizer), spec, "candidate", model, optimizer, budget, reducer
+    )
+
+
+def _label(spec: Model, optimizer: str) -> str:
+    name = optimizer.partition(":")[0].strip()
+    return f"{spec.name}-{name if name in ('auto', 'random') else name.upper()}"
+
+
+def _with_baselines(candidate: Contender, quick: bool) -> Iterator[Contender]:
+    spec, full = candidate.spec, candidate.budget
+    if full is None:
+        yield candidate
+        return
+    untuned = attrs.evolve(candidate, label=spec.name, role="untuned", optimizer=None, budget=None)
+    smaller = {quick_budget(budget) if quick else budget for budget in spec.smaller_budgets}
+    for budget in [full, *sorted((budget for budget in smaller if budget < full), reverse=True)]:
+        suffix = "" if budget == full else f" ({budget})"
+        tuned = attrs.evolve(candidate, label=candidate.label + suffix, budget=budget)
+        random = attrs.evolve(
+            tuned,
+            label=_label(spec, "random") + suffix,
+            role="random",
+            optimizer=registry.get_optimizer("random"),
+        )
+        rivals = [untuned] if random.label == tuned.label else [untuned, random]
+        yield attrs.evolve(tuned, baselines=tuple(rival.label for rival in rivals))
+        yield from rivals

@@ -1,0 +1,243 @@
+"""One model fitted on one split's training rows: the unit of work that is spread and saved."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from mhopt.core import registry
+from mhopt.core.arrays import FloatArray, IntArray
+from mhopt.core.errors import summarize
+from mhopt.learn.estimators import TunedClassifier, TunedRegressor
+from mhopt.study.cases import Case, derived_seed
+from mhopt.study.chosen import outputs
+from mhopt.study.contenders import Contender
+from mhopt.study.recipe import PROTOCOLS, Recipe
+from mhopt.study.splits import Split
+from mhopt.study.tables import Preprocessor
+
+_HISTORY_POINTS = 40
+_SHUFFLED_ROWS = 200
+_SHUFFLED_CELLS = 2_000_000
+
+
+@attrs.frozen(eq=False)
+class Embedding:
+    """A reducer's view of all rows."""
+
+    rows: FloatArray
+    external: FloatArray | None
+    contribution: FloatArray
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    predicted: dict[str, FloatArray]
+    """For each part of the split, in the order of its rows."""
+    shuffled: FloatArray | None = None
+    """Predictions for `probed_rows`, with each input shuffled in turn."""
+    settings: dict[str, str] = attrs.Factory(dict)
+    histories: list[tuple[IntArray, FloatArray]] = attrs.Factory(list)
+    equation: tuple[str, str] | None = None
+    warnings: list[str] = attrs.Factory(list)
+
+
+@attrs.frozen(eq=False)
+class Embed:
+    case: int
+    reducer: str
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return "embed", self.case, self.reducer
+
+    def __call__(self, recipe: Recipe, case: Case) -> Embedding:
+        preprocessor = Preprocessor.fit(case.rows.inputs, case.samples.target, plain=True)
+        X = preprocessor.transform(case.rows.inputs)
+        reduction = registry.get_reducer(self.reducer).fit(X, derived_seed(recipe.seed))
+        external = case.external and reduction.transform(
+            preprocessor.transform(case.external.inputs)
+        )
+        contribution = np.asarray(getattr(reduction, "contribution", []), float)
+        return Embedding(np.asarray(reduction.transform(X), float), external, contribution)
+
+
+@attrs.frozen(eq=False)
+class Fit:
+    case: int
+    protocol: str
+    label: str
+    repeat: int
+    inputs: list[str] | None = None
+    """Those that selection kept."""
+    embedding: Embedding | None = None
+    """Takes the place of the inputs, where the protocol reduces all rows before splitting."""
+    swept: tuple[str, int] | None = None
+    """A setting and its value, for a point on a curve."""
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return "fit", self.case, self.protocol, self.label, self.repeat, self.swept
+
+    def __call__(self, recipe: Recipe, case: Case) -> Outcome:
+        contender = case.contender(self.protocol, self.label)
+        split = case.splits[self.protocol][self.repeat]
+        if self.swept:
+            model = registry.get_model(contender.model, **dict([self.swept]))
+            contender = attrs.evolve(contender, model=model)
+        if self.embedding:
+            contender = attrs.evolve(contender, reducer=None)
+        seed = derived_seed(recipe.seed, PROTOCOLS.index(self.protocol), self.repeat)
+        published = self.protocol == "published"
+        preprocessor = _preprocessor(case, split["train"], self.inputs, contender, published)
+        X = self.embedding.rows if self.embedding else preprocessor.transform(case.rows.inputs)
+        estimator = _train(contender, case, X, split, seed, grouped=not published)
+
+        def predict(X: FloatArray) -> FloatArray:
+            return outputs(estimator, X, len(case.classes))
+
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            parts = split if published else {"test": split["test"]}
+            predicted = {name: predict(X[rows]) for name, rows in parts.items()}
+        if self.swept:
+            return Outcome(predicted)
+        with warnings.catch_warnings(action="ignore"):
+            if published and case.external:
+                external = self.embedding.external if self.embedding else None
+                if external is None:
+                    external = preprocessor.transform(case.external.inputs)
+                predicted["external"] = predict(external)
+            probed = X[probed_rows(case, split)]
+            shuffled = None if self.embedding else _shuffled(predict, probed, preprocessor, case)
+        last = self.repeat == len(case.splits[self.protocol]) - 1
+        return Outcome(
+            predicted,
+            shuffled,
+            _flattened(estimator.best_params_),
+            [_thinned(result.history) for result in estimator.results_],
+            _equation(estimator, preprocessor) if last and not self.embedding else None,
+            [str(warning.message) for warning in caught],
+        )
+
+
+@attrs.frozen(eq=False)
+class Refitted:
+    preprocessor: Preprocessor
+    estimator: Any
+    examples: FloatArray
+    outcome: Outcome
+
+
+@attrs.frozen(eq=False)
+class Refit:
+    """The chosen model, or one of its parts, on all rows."""
+
+    case: int
+    label: str
+    inputs: list[str] | None
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        return "refit", self.case, self.label
+
+    def __call__(self, recipe: Recipe, case: Case) -> Refitted:
+        contender, rows = case.contender("nested", self.label), np.arange(len(case.samples))
+        preprocessor = _preprocessor(case, rows, self.inputs, contender)
+        X = preprocessor.transform(case.rows.inputs)
+        estimator = _train(contender, case, X, {"train": rows}, derived_seed(recipe.seed))
+        predicted = {}
+        if case.external:
+            external = preprocessor.transform(case.external.inputs)
+            predicted["external"] = outputs(estimator, external, len(case.classes))
+        outcome = Outcome(predicted, equation=_equation(estimator, preprocessor))
+        return Refitted(preprocessor, estimator, X[:: len(X) // 8], outcome)
+
+
+def _preprocessor(
+    case: Case, rows: IntArray, inputs: list[str] | None, contender: Contender, plain: bool = False
+) -> Preprocessor:
+    table = case.rows.inputs.select(inputs or case.inputs).take(rows)
+    return Preprocessor.fit(table, case.samples.target[rows], plain=plain or contender.spec.plain)
+
+
+def _train(
+    contender: Contender, case: Case, X: FloatArray, split: Split, seed: int, grouped: bool = True
+) -> Any:
+    """`X` has a row for each of the case's. Those of the split's test part are never read."""
+    spec, rows = contender.spec, split["train"]
+    if spec.max_rows and len(rows) > spec.max_rows:
+        rows = np.sort(np.random.default_rng(seed).choice(rows, spec.max_rows, replace=False))
+    folds: Any = spec.cv
+    if spec.validates:
+        folds = [np.split(np.arange(len(rows) + len(split["validation"])), [len(rows)])]
+        rows = np.r_[rows, split["validation"]]
+    estimator = (TunedClassifier if case.classes else TunedRegressor)(
+        contender.model,
+        contender.optimizer,
+        contender.budget,
+        reducer=contender.reducer,
+        cv=folds,
+        random_state=seed,
+    )
+    groups = case.layout.inner_groups(rows) if grouped else None
+    try:
+        return estimator.fit(X[rows], case.rows.observed[rows], groups)
+    except Exception as error:
+        raise RuntimeError(
+            f"{contender.label} could not be fitted to {len(rows)} rows of {case.name}. "
+            f"{summarize(error)}"
+        ) from error
+
+
+def _equation(estimator: Any, preprocessor: Preprocessor) -> tuple[str, str] | None:
+    write = getattr(estimator.predictor_, "equation", None)
+    if write is None or estimator.reduction_ is not None:
+        return None
+    names = [_as_seen(each, name) for each in preprocessor.inputs for name in each.features]
+    return write(names), write(names, latex=True)
+
+
+def _as_seen(column: Any, feature: str) -> str:
+    """A feature's name, inside whatever was done to tame it."""
+    taming = getattr(column, "taming", None)
+    if taming and np.isfinite(taming.high):
+        feature = f"clip({feature}, {taming.low:.6g}, {taming.high:.6g})"
+    return f"asinh({feature} / {taming.knee:.6g})" if taming and taming.knee else feature
+
+
+def probed_rows(case: Case, split: Split) -> IntArray:
+    """The test rows, evenly thinned, on which sensitivity is measured."""
+    most = min(_SHUFFLED_ROWS, max(2, _SHUFFLED_CELLS // len(case.inputs) ** 2))
+    return split["test"][:: -(-len(split["test"]) // most)]
+
+
+def _shuffled(
+    predict: Callable[[FloatArray], FloatArray], X: FloatArray, fitted: Preprocessor, case: Case
+) -> FloatArray:
+    order = np.random.default_rng(0).permutation(len(X))
+    partners = np.roll(order, 1)[np.argsort(order)]  # No row is its own.
+    sources = np.array(fitted.names)[fitted.sources]
+    copies = [np.where(sources == name, X[partners], X) for name in case.inputs]
+    return np.stack(np.split(predict(np.concatenate(copies)), len(copies)))
+
+
+def _flattened(settings: Any, prefix: str = "") -> dict[str, str]:
+    if isinstance(settings, list) and any(isinstance(item, dict) for item in settings):
+        settings = dict(enumerate(settings, start=1))
+    if not isinstance(settings, dict):
+        return {prefix.strip(): _written(settings)}
+    nested = (_flattened(value, f"{prefix}{key} ") for key, value in settings.items())
+    return {key: text for part in nested for key, text in part.items()}
+
+
+def _written(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_written, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _thinned(history: Any) -> tuple[IntArray, FloatArray]:
+    kept = np.unique(np.linspace(0, len(history) - 1, min(len(history), _HISTORY_POINTS)).round())
+    return history.evaluations[kept.astype(int)], history.best[kept.astype(int)]

@@ -1,0 +1,123 @@
+"""Which model to use on new samples, how well it will do, and whom it beat."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from mhopt.study.cases import Case
+from mhopt.study.contenders import LINEAR
+from mhopt.study.held_out import Performance, nested_parts, pooled
+from mhopt.study.metrics import METRICS, Predictions
+from mhopt.study.uncertainty import Estimate, picked_without_each_split
+
+BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
+_ROUNDING = 1e-9
+
+
+@attrs.frozen
+class Comparison:
+    model: str
+    rival: str
+    kind: str
+    metric: str
+    improvement: float
+    difference: float
+    low: float
+    high: float
+    verdict: str
+
+
+@attrs.frozen(eq=False)
+class Judgement:
+    chosen: Performance
+    among: int
+    metric: str
+    error: float
+    limits: tuple[float, float]
+    coverage: float | None
+    guessing: float
+    """The error of the training rows' mean, or of their commonest class."""
+    has_skill: bool
+    comparisons: list[Comparison]
+
+
+def estimate(metric: str, parts: list[Predictions]) -> Estimate:
+    rows, origin = pooled(parts)
+    return Estimate.of(lambda kept: METRICS[metric].or_nan(rows.take(kept)), origin)
+
+
+def overlap(case: Case) -> float:
+    """Test rows per training row, which says how much the outer splits depend on each other."""
+    sizes = np.array([(len(s["test"]), len(s["train"])) for s in case.splits["nested"]])
+    return float(sizes[:, 0].sum() / sizes[:, 1].sum())
+
+
+def judge(case: Case, performances: list[Performance]) -> Judgement:
+    # The Brier score tells classifiers apart where their error rates tie.
+    loss, metric = ("brier", "error_rate") if case.classes else ("mse", "rmse")
+    held_out = {each: [part.predictions for part in each.of("test")] for each in performances}
+    losses = {each: estimate(loss, parts) for each, parts in held_out.items()}
+    # Ties go to the simplest.
+    usable = sorted(
+        (each for each in performances if np.isfinite(losses[each].value)),
+        key=lambda each: (each.entry.role != "linear", each.entry.role != "untuned"),
+    )
+    if not usable:
+        raise ValueError(f"No model gave finite predictions of {case.name}.")
+    chosen = min(usable, key=lambda each: losses[each].value)
+    picks = picked_without_each_split([losses[each] for each in usable])
+    picked = [held_out[usable[pick]][split] for split, pick in enumerate(picks)]
+    expected, guessing = estimate(metric, picked), estimate(metric, _guesses(case))
+    coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(picked)[0])
+    errors = {each.entry.label: estimate(metric, parts) for each, parts in held_out.items()}
+    return Judgement(
+        chosen,
+        len(usable),
+        metric,
+        expected.value,
+        expected.interval(overlap(case), METRICS[metric].limits),
+        None if np.isnan(coverage) else coverage,
+        guessing.value,
+        (expected - guessing).interval(overlap(case))[1] < 0,
+        list(_comparisons(case, errors, metric, chosen.entry.label)),
+    )
+
+
+def _guesses(case: Case) -> list[Predictions]:
+    truth = np.eye(len(case.classes))[case.rows.observed] if case.classes else case.rows.observed
+    guesses = [
+        np.repeat(truth[split["train"]].mean(axis=0, keepdims=True), len(split["test"]), axis=0)
+        for split in case.splits["nested"]
+    ]
+    return [part.predictions for part in nested_parts(case, guesses)]
+
+
+def _comparisons(
+    case: Case, errors: dict[str, Estimate], metric: str, chosen: str
+) -> Iterator[Comparison]:
+    contenders = [
+        each for each in case.contenders["nested"] if np.isfinite(errors[each.label].value)
+    ]
+    for model in contenders:
+        if model.role != "candidate" and model.label != chosen:
+            continue
+        for rival in contenders:
+            related = rival.role == "candidate" or rival.label in (LINEAR, *model.baselines)
+            if rival is model or not related:
+                continue
+            theirs = errors[rival.label].value
+            difference = errors[model.label] - errors[rival.label]
+            low, high = difference.interval(overlap(case))
+            noise = _ROUNDING * theirs
+            yield Comparison(
+                model.label,
+                rival.label,
+                rival.role,
+                metric,
+                -100 * difference.value / theirs if theirs else np.nan,
+                difference.value,
+                low,
+                high,
+                BETTER if high < -noise else WORSE if low > noise else SAME,
+            )

@@ -1,0 +1,119 @@
+"""`run` and `fit`: from a recipe and its options to a finished folder."""
+
+import os
+import platform
+from collections.abc import Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import attrs
+import joblib
+import numpy as np
+import pandas as pd
+
+from mhopt.core import registry
+from mhopt.core.scheduler import Scheduler
+from mhopt.learn.estimators import TunedRegressor
+from mhopt.study.cases import prepare
+from mhopt.study.folder import RunFolder, digest
+from mhopt.study.options import Options
+from mhopt.study.recipe import Model, Nested, Recipe
+from mhopt.study.recipe_files import as_fields, read_recipe
+from mhopt.study.runner import Runner
+from mhopt.study.saved import SavedRun, load
+from mhopt.study.sources import read_source
+from mhopt.study.tables import Table, read_table
+from mhopt.study.text import file_stem
+from mhopt.study.wording import listed
+from mhopt.study.writing import write_run
+
+_FIT_RECIPE = Path(__file__).with_name("fit.toml")
+_LIBRARIES = (
+    *("mhopt", "numpy", "scipy", "numba", "pandas", "scikit-learn"),
+    *("lightgbm", "xgboost", "xgboost-cpu", "umap-learn"),
+)
+
+
+def run(recipe: str | os.PathLike[str], data: Any = None, **options: Any) -> SavedRun:
+    """Run a recipe, given by its name or file, on its own tables or on `data`.
+
+    A table is a path or a DataFrame. The options are those of `mhopt run`, with `target` and
+    `inputs` as lists; `report=False` leaves out the report, and `progress` forces the bar.
+    """
+    given = Options.of(options | {"data": data})
+    return _conduct(given.applied_to(read_recipe(recipe)), given)
+
+
+def fit(data: Any, target: str | Sequence[str], model: Any = None, **options: Any) -> SavedRun:
+    """Compare models on a table under the nested protocol, and save the best.
+
+    `model` is a name or an object, or a list of them, in place of the usual set. The options are
+    those of `run`.
+    """
+    given = Options.of(options | {"data": data, "target": target})
+    if not given.target:
+        raise ValueError("Name the column to predict with target.")
+    name = "table" if isinstance(data, pd.DataFrame) else Path(data).stem
+    recipe = read_recipe(_FIT_RECIPE)
+    recipe = attrs.evolve(recipe, name=name, title=f"Predicting {listed(given.target)}")
+    if models := model if isinstance(model, list | tuple) else [model] * (model is not None):
+        recipe = attrs.evolve(recipe, nested=Nested([_asked_for(each, given) for each in models]))
+    return _conduct(given.applied_to(recipe), given)
+
+
+def _asked_for(choice: Any, options: Options) -> Model:
+    text = options.text_for(choice)
+    name = text.partition(":")[0]
+    # Only a trial tells whether a model searches at all, and so whether it needs an optimizer.
+    X = np.random.default_rng(0).uniform(1, 2, (250, 3))
+    trial = TunedRegressor(choice, "random", 50, random_state=0, callback=lambda result: True)
+    searches = bool(trial.fit(X, X.sum(axis=1)).results_)
+    label = name.upper() if len(name) <= 4 else name.capitalize()
+    return Model(label, text, optimizer="auto" if searches else None)
+
+
+def _conduct(recipe: Recipe, options: Options) -> SavedRun:
+    checksums = []
+
+    def read(source: str) -> Table:
+        if source in options.frames:
+            table = read_table(options.frames[source], recipe.reading)
+        else:
+            table = read_source(source, recipe.reading)
+        checksums.append(table.checksum)
+        return table
+
+    cases, versions = prepare(recipe, read, options.objects), _versions()
+    # Most fits are too small for threads to help, so by default whole fits run side by side.
+    scheduler = Scheduler(options.backend or ("processes" if joblib.cpu_count() > 1 else "serial"))
+    out = None if options.out is None else Path(options.out).expanduser()
+    usual = Path("results", file_stem(recipe.name.lower()))
+    folder = RunFolder.claim(out, usual, digest([as_fields(recipe), checksums, versions]))
+    if not folder.finished:
+        with folder.in_progress():
+            with scheduler:
+                runner = Runner(recipe, cases, options.objects, folder, scheduler, options.progress)
+                findings = runner.run()
+            write_run(folder, recipe, findings, versions)
+            del runner, findings, cases
+            for name, frame in options.frames.items():
+                _keep(frame, folder.path / name)
+            if options.report:
+                registry.load("report", "html")(folder.path)
+    elif options.report and not (folder.path / "report.html").exists():
+        registry.load("report", "html")(folder.path)
+    return load(folder.path)
+
+
+def _versions() -> dict[str, str]:
+    found = {
+        name: each.version for name in _LIBRARIES for each in metadata.distributions(name=name)
+    }
+    return {"python": platform.python_version()} | found
+
+
+def _keep(frame: pd.DataFrame, path: Path) -> None:
+    """So that the written recipe can be run again. Parquet takes no column of mixed kinds."""
+    frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == np.dtype(object)], "string"))
+    frame.rename(columns=str).to_parquet(path)

@@ -1,0 +1,172 @@
+"""A run in words: the answer, what was done, and what was done to the table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from mhopt.study.cases import Case
+from mhopt.study.contenders import LINEAR
+from mhopt.study.judging import BETTER, SAME, WORSE, Judgement
+from mhopt.study.metrics import METRICS
+from mhopt.study.recipe import Recipe
+from mhopt.study.saved import Omission
+
+_RIVALS = {"linear": "the linear model", "untuned": "the untuned model", "random": "random search"}
+_OUTCOMES = {BETTER: "beat", SAME: "showed no measurable difference from", WORSE: "lost to"}
+
+
+def listed(items: Sequence[str], last: str = "and") -> str:
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def _amount(value: float, metric: str, unit: str = "") -> str:
+    if metric == "error_rate":
+        return f"{value:.1%}"
+    digits = f"{float(f'{value:.3g}'):,.0f}" if 100 <= value < 1e7 else f"{value:#.3g}"
+    return f"{digits if value else 0} {unit}".strip()
+
+
+def answer(case: Case, judgement: Judgement, unit: str, quick: bool) -> Iterator[str]:
+    chosen, metric = judgement.chosen, judgement.metric
+    label, what = chosen.entry.label, "error rate" if case.classes else "RMSE"
+    guess = "the commonest class" if case.classes else "the mean"
+    guessing = f"always answering {guess} ({what} {_amount(judgement.guessing, metric, unit)})"
+    if judgement.has_skill:
+        yield f"For {case.name}, use {label}."
+    else:
+        yield f"No model predicts {case.name} measurably better than {guessing}. {label} did best."
+    low, high = (_amount(limit, metric) for limit in judgement.limits)
+    picked = f", allowing for its being the best of {judgement.among}" * (judgement.among > 1)
+    yield (
+        f"On new samples expect an {what} of {_amount(judgement.error, metric, unit)} "
+        f"(95% interval {low} to {high}){picked}."
+    )
+    for against in judgement.comparisons:
+        if (against.model, against.rival) == (label, LINEAR) and np.isfinite(against.improvement):
+            way = "below" if against.improvement >= 0 else "above"
+            weight = "no measurable" if against.verdict == SAME else "a measurable"
+            yield (
+                f"Its error was {abs(against.improvement):.1f}% {way} the linear model's: "
+                f"{weight} difference."
+            )
+    yield from _optimizers(case, judgement)
+    if judgement.coverage is not None:
+        yield f"The 90% prediction intervals held {judgement.coverage:.0%} of the held-out values."
+    for part in chosen.of("external"):
+        error = _amount(METRICS[metric].or_nan(part.predictions), metric, unit)
+        yield f"On the {len(part.lines):,} rows of the test table its {what} was {error}."
+    if quick:
+        yield "This was a quick run, on small budgets and few splits."
+
+
+def _optimizers(case: Case, judgement: Judgement) -> Iterator[str]:
+    """Whether searching paid. Models that fared alike share a sentence."""
+    alike = defaultdict(list)
+    for contender in case.contenders["nested"]:
+        rivals = defaultdict(list)
+        for each in judgement.comparisons if contender.baselines else ():
+            if each.model == contender.label and each.kind in _RIVALS:
+                rivals[each.verdict].append(_RIVALS[each.kind])
+        outcomes = [
+            f"{verb} {listed(rivals[verdict], 'or' if verdict == SAME else 'and')}"
+            for verdict, verb in _OUTCOMES.items()
+            if verdict in rivals
+        ]
+        if outcomes:
+            alike[", and ".join(outcomes)].append(contender.label)
+    for outcome, labels in alike.items():
+        yield f"{listed(labels)} {outcome}."
+
+
+def splitting(case: Case, protocol: str) -> str:
+    splits, group, time = case.splits[protocol], case.target.group, case.target.time
+    if protocol == "published":
+        sizes = listed([f"{len(rows):,} {name}" for name, rows in splits[0].items()])
+        sizes = sizes.replace("train", "training")
+        how_many = f"{len(splits)} random splits" if len(splits) > 1 else "One random split"
+        ignoring = f", ignoring {listed([c for c in (group, time) if c])}" if group or time else ""
+        return f"{how_many} into {sizes} rows{ignoring}."
+    if time is not None:
+        others = f" of other values of {group}" if group else ""
+        return (
+            f"{len(splits)} splits that together test the later half of the rows by {time}, "
+            f"each trained only on earlier rows{others}."
+        )
+    whole = f", each holding out whole groups of {group}" if group else ""
+    even = ", with classes spread evenly" if case.classes and not group else ""
+    return f"{len(splits)} folds{whole}{even}. Duplicate rows stay together."
+
+
+def methods(recipe: Recipe, cases: list[Case], version: str) -> str:
+    return " ".join(_methods(recipe, cases, version))
+
+
+def _methods(recipe: Recipe, cases: list[Case], version: str) -> Iterator[str]:
+    modelled = [f"{c.name} ({len(c.samples):,} rows, {len(c.inputs)} inputs)" for c in cases]
+    yield f"We modelled {listed(modelled)} with mhopt {version} and seed {recipe.seed}."
+    for protocol in recipe.protocols:
+        models = dict.fromkeys(
+            each.label + (f" ({each.budget:,} evaluations)" if each.budget else "")
+            for case in cases
+            for each in case.contenders[protocol]
+            if each.role in ("candidate", "linear")
+        )
+        yield f"The {protocol} protocol compared {listed(list(models))}."
+        ways = defaultdict(list)
+        for case in cases:
+            ways[splitting(case, protocol)].append(case.name)
+        for way, names in ways.items():
+            yield f"For {listed(names)} it used {way[0].lower()}{way[1:]}"
+        if protocol == "published" and not all(case.classes for case in cases):
+            yield "Its intervals are 5% and 95% quantile regressions on the training rows."
+    if recipe.nested:
+        selecting = "selecting inputs, " if recipe.nested.selection else ""
+        yield (
+            f"Under the nested protocol, imputing, scaling, {selecting}reducing and tuning saw "
+            "training rows only, and each searched model was also run untuned and with random "
+            "search on the same budget. Scores pool the held-out rows. Their 95% intervals and "
+            "paired differences are jackknifed over splits, with Nadeau and Bengio's correction "
+            "for overlapping training sets and none for multiple comparisons. The model with the "
+            "least squared error (for classes, Brier score) was refitted on all rows; its expected "
+            "error scores each split by the model that the other splits favoured."
+        )
+        if not all(case.classes for case in cases):
+            yield "Prediction intervals are conformal, from the held-out errors of other splits."
+    if recipe.quick:
+        yield "Budgets and splits were scaled down for a quick run."
+
+
+def warnings_about(case: Case) -> Iterator[str]:
+    audit = case.samples.audit
+    yield from (disguise["message"] for disguise in audit["disguised"])
+    if case.target.group or case.target.time:
+        return
+    for name in audit["group_like"]:
+        yield f"{name} looks like a group. To judge predictions for new ones, add --group {name}."
+    for name in audit["time_like"]:
+        yield f"{name} looks like a time. To judge predictions of later samples, add --time {name}."
+
+
+def notes_about(case: Case) -> Iterator[str]:
+    audit = case.samples.audit
+    yield from audit["notes"]
+    if audit["non_detects"]:
+        counts = [f"{count:,} in {name}" for name, count in audit["non_detects"].items()]
+        yield f"Non-detects: {listed(counts)}. {audit['non_detect_rule']}"
+    for name, codes in audit["missing_codes"].items():
+        counts = [f"{code} ({count:,} cells)" for code, count in codes.items()]
+        yield f"In {name}, {listed(counts)} was read as missing."
+    gaps = [f"{c['missing']:,} in {c['name']}" for c in audit["columns_used"] if c["missing"]]
+    if gaps:
+        yield f"Missing inputs, filled in from each split's training rows: {listed(gaps)}."
+    if audit["duplicate_rows"]:
+        yield f"{audit['duplicate_rows']:,} rows repeat another, and never straddle a split."
+    yield from case.notes
+
+
+def rows_left_out(case: Case) -> Iterator[Omission]:
+    for rows in case.samples.audit["rows_left_out"]:
+        lines = ", ".join(map(str, rows["lines"])) + ", …" * (rows["count"] > len(rows["lines"]))
+        plural = "s" * (rows["count"] > 1)
+        yield Omission(f"{rows['count']:,} row{plural} (line{plural} {lines})", rows["reason"])
