@@ -12,7 +12,7 @@ from mhopt_plugins.models.wrapped import Folds, Settings, Wrapped
 
 _FOLDS = 5
 _USUAL_BUDGET = 60  # Of a model that states none.
-_DEFAULT_MEMBERS = ("linear", "svr:sample=5000", "forest")
+_DEFAULT_MEMBERS = ({"model": "linear", "optimizer": None}, "svr:sample=5000", "forest")
 
 
 def _as_optimizer(choice: Any) -> Any:

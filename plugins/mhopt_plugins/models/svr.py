@@ -1,5 +1,7 @@
 """Support vector machines, solved by libsvm."""
 
+# ruff: noqa: RUF009  # `searchable` returns an attrs field.
+
 import math
 import warnings
 from typing import Any, ClassVar

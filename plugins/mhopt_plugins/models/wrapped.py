@@ -25,7 +25,9 @@ def searchable(check: Callable[[Any, Any, Any], None], default: Any = None) -> A
         return tuple(value) if isinstance(value, list | range | np.ndarray) else value
 
     def validate(owner: Any, setting: Any, value: Any) -> None:
-        if isinstance(value, Float | Int):
+        if isinstance(value, Float):
+            value = (float(value.low), float(value.high))
+        elif isinstance(value, Int):
             value = (value.low, value.high)
         # An empty list is checked as it is, and so refused.
         for option in value if isinstance(value, tuple) and value else [value]:

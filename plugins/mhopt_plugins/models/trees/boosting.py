@@ -3,6 +3,8 @@
 Both run on one thread, so that the result does not depend on the machine's core count.
 """
 
+# ruff: noqa: RUF009  # `searchable` returns an attrs field.
+
 from functools import cached_property
 from typing import Any, ClassVar
 

@@ -1,5 +1,7 @@
 """Random forests, grown by scikit-learn and kept as plain arrays."""
 
+# ruff: noqa: RUF009  # `searchable` returns an attrs field.
+
 import math
 from typing import Any, ClassVar
 

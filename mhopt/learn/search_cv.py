@@ -1,0 +1,276 @@
+"""`RandomizedSearchCV` with any optimizer, on any backend.
+
+Each fit, and the table of results, comes from scikit-learn's own code, so that the two agree.
+"""
+
+import math
+from contextlib import suppress
+from numbers import Integral
+from time import perf_counter
+from typing import Any, ClassVar, Self
+
+import attrs
+import numpy as np
+from joblib import effective_n_jobs
+from sklearn import config_context, get_config
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.model_selection._search import BaseSearchCV
+from sklearn.model_selection._validation import (
+    _fit_and_score,
+    _insert_error_scores,
+    _warn_or_raise_about_fit_failures,
+)
+from sklearn.utils import get_tags
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import _check_method_params, indexable
+
+from mhopt.core.checkpoint import Checkpoint
+from mhopt.core.driver import Run
+from mhopt.core.errors import SearchError
+from mhopt.core.registry import get_backend, get_optimizer
+from mhopt.core.result import Result
+from mhopt.core.scheduler import Scheduler
+from mhopt.core.search import Search, as_seed
+from mhopt.core.space import as_space
+from mhopt.core.trials import DetailedFitness, Trial
+from mhopt.learn.search_cv_distinct import Distinct
+from mhopt.learn.search_cv_space import Params, Translation, comparable
+from mhopt.learn.validation import Fold
+
+Fit = dict[str, Any]  # What scikit-learn records of one candidate on one split.
+
+
+@attrs.frozen(eq=False)
+class _CrossValidate:
+    """The fitness: a candidate's mean test score, and the record of each of its fits."""
+
+    estimator: Any
+    X: Any
+    y: Any
+    splits: list[Fold]
+    translation: Translation
+    metric: Any
+    options: dict[str, Any]
+    config: dict[str, Any] = attrs.Factory(get_config)
+
+    def __call__(self, candidate: Params) -> tuple[float, list[Fit]]:
+        params = self.translation.params(candidate)
+        with config_context(**self.config):
+            fits = [self._fit(params, number) for number in range(len(self.splits))]
+        return float(np.mean([self._guiding(fit["test_scores"]) for fit in fits])), fits
+
+    def _fit(self, params: Params, number: int) -> Fit:
+        train, test = self.splits[number]
+        fit: Fit = _fit_and_score(
+            clone(self.estimator),
+            self.X,
+            self.y,
+            train=train,
+            test=test,
+            parameters=params,
+            split_progress=(number, len(self.splits)),
+            return_times=True,
+            **self.options,
+        )
+        return fit
+
+    def _guiding(self, scores: Any) -> Any:
+        """Of several metrics, the one that `refit` names, or else the first."""
+        if not isinstance(scores, dict):
+            return scores
+        return scores[self.metric if self.metric in list(scores) else next(iter(scores))]
+
+
+class SearchCV(BaseSearchCV):  # type: ignore[misc]
+    """Tunes any scikit-learn estimator. It has `RandomizedSearchCV`'s arguments and attributes.
+
+    Args:
+        param_distributions: A dict, or a list of dicts, of lists, SciPy distributions, and
+            mhopt's `Float`, `Int`, `Choice` and `Array`.
+        optimizer: A name or an object.
+        budget: How many candidates to evaluate. If given, it replaces `n_iter`.
+        backend: "serial", "processes", "ray" or an object. If given, it replaces `n_jobs`.
+        checkpoint: A file from which the same call resumes.
+        timeout: Seconds after which no further candidate is started.
+        callback: Gets the `Result` so far after each generation, and returns True to stop.
+        pre_dispatch: Has no effect, since the table is never copied for a waiting candidate.
+
+    Attributes:
+        result_: The search's `Result`, with its history and seed; None if no score was finite.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **BaseSearchCV._parameter_constraints,
+        "n_iter": [Interval(Integral, 1, None, closed="left")],
+        "budget": [Interval(Integral, 1, None, closed="left"), None],
+        "callback": [callable, None],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_distributions: Any,
+        *,
+        optimizer: Any = "auto",
+        budget: int | None = None,
+        backend: Any = None,
+        checkpoint: Any = None,
+        timeout: float | None = None,
+        callback: Any = None,
+        n_iter: int = 10,
+        scoring: Any = None,
+        n_jobs: int | None = None,
+        refit: Any = True,
+        cv: Any = None,
+        verbose: int = 0,
+        pre_dispatch: Any = "2*n_jobs",
+        random_state: Any = None,
+        error_score: Any = np.nan,
+        return_train_score: bool = False,
+    ) -> None:
+        super().__init__(
+            estimator,
+            scoring=scoring,
+            n_jobs=n_jobs,
+            refit=refit,
+            cv=cv,
+            verbose=verbose,
+            pre_dispatch=pre_dispatch,
+            error_score=error_score,
+            return_train_score=return_train_score,
+        )
+        self.param_distributions = param_distributions
+        self.optimizer = optimizer
+        self.budget = budget
+        self.backend = backend
+        self.checkpoint = checkpoint
+        self.timeout = timeout
+        self.callback = callback
+        self.n_iter = n_iter
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = get_tags(self.estimator).target_tags.multi_output
+        return tags
+
+    def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
+        """`groups` goes to the splitter, and the other `params` to the estimator's `fit`."""
+        self._validate_params()
+        translation = Translation.of(self.param_distributions)
+        scorers, metric = self._get_scorers()
+        X, y = indexable(X, y)
+        routed = self._get_routed_params_for_fit(_check_method_params(X, params=params))
+        cv = check_cv(self.cv, y, classifier=is_classifier(self.estimator))
+        splits = list(cv.split(X, y, **routed.splitter.split))
+        if not splits:
+            raise ValueError("No fits were performed, because cv gave no splits.")
+        options = {
+            "scorer": scorers,
+            "fit_params": routed.estimator.fit,
+            "score_params": routed.scorer.score,
+            "return_train_score": self.return_train_score,
+            "error_score": self.error_score,
+            "verbose": self.verbose,
+        }
+        fitness = _CrossValidate(
+            clone(self.estimator), X, y, splits, translation, self.refit, options
+        )
+        trials, result = self._search(fitness)
+
+        fits = [fit for trial in trials for fit in trial.details or self._lost(trial, len(splits))]
+        _warn_or_raise_about_fit_failures(fits, self.error_score)
+        _insert_error_scores(fits, self.error_score)
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # An earlier fit may have set some that this one will not.
+        candidates = [translation.params(trial.x) for trial in trials]
+        self.cv_results_ = self._format_results(candidates, len(splits), fits)
+        self.multimetric_ = isinstance(fits[0]["test_scores"], dict)
+        self.scorer_ = getattr(scorers, "_scorers", scorers)
+        self.n_splits_, self.result_ = len(splits), result
+        if self.multimetric_:
+            self._check_refit_for_multimetric(fits[0]["test_scores"])
+            metric = self.refit
+        if self.refit or not self.multimetric_:
+            self._choose_best(metric)
+        if self.refit:
+            self._refit(X, y, routed.estimator.fit)
+        return self
+
+    def _search(self, fitness: _CrossValidate) -> tuple[list[Trial], Result | None]:
+        def in_users_terms(result: Result) -> Result:
+            return attrs.evolve(result, x=fitness.translation.params(result.x))
+
+        space, budget = as_space(fitness.translation.space), self.budget or self.n_iter
+        optimizer = get_optimizer(self.optimizer)
+        checkpoint = self._checkpoint(fitness, optimizer, budget)
+        search = Search(
+            space,
+            Distinct(optimizer) if space.kinds.levels.all() else optimizer,
+            budget,
+            seed=checkpoint.seed if checkpoint else as_seed(self.random_state),
+            maximize=True,
+        )
+        callback = self.callback and (lambda result: self.callback(in_users_terms(result)))
+        run = Run(timeout=self.timeout, callback=callback, checkpoint=checkpoint)
+        if self.verbose:
+            print(f"Fitting {len(fitness.splits)} folds for each of up to {budget} candidates")
+        result = None
+        with Scheduler(self._backend()) as scheduler:
+            try:
+                result = in_users_terms(run.complete(search, DetailedFitness(fitness), scheduler))
+            except SearchError:
+                # Whether a search without a finite score is an error is for scikit-learn to say.
+                if not (search.done and search.trials):
+                    raise
+        return search.trials, result
+
+    def _backend(self) -> Any:
+        if self.backend is not None:
+            return self.backend
+        workers = effective_n_jobs(self.n_jobs)
+        return get_backend("processes", workers=workers) if workers > 1 else "serial"
+
+    def _checkpoint(
+        self, fitness: _CrossValidate, optimizer: Any, budget: int
+    ) -> Checkpoint | None:
+        if self.checkpoint is None:
+            return None
+        return Checkpoint(
+            self.checkpoint,
+            self.random_state,
+            budget,
+            table=(fitness.X, fitness.y),
+            estimator=fitness.estimator,
+            space=comparable(self.param_distributions),
+            optimizer=optimizer,
+            cv=fitness.splits,
+            scoring=self.scoring,
+            refit=self.refit if isinstance(self.refit, str) else None,
+            fit_params=dict(fitness.options["fit_params"]),
+            error_score=self.error_score,
+            return_train_score=self.return_train_score,
+        )
+
+    def _lost(self, trial: Trial, splits: int) -> list[Fit]:
+        """The fits of a candidate that crashed its workers or ran out of time."""
+        if self.error_score == "raise":
+            raise SearchError(f"The candidate {trial.x} failed: {trial.error}")
+        fit = {"fit_error": trial.error, "fit_time": math.nan, "score_time": math.nan}
+        sides = ["test_scores", "train_scores"] if self.return_train_score else ["test_scores"]
+        return [fit | dict.fromkeys(sides, self.error_score) for _ in range(splits)]
+
+    def _choose_best(self, metric: Any) -> None:
+        self.best_index_ = self._select_best_index(self.refit, metric, self.cv_results_)
+        self.best_params_ = self.cv_results_["params"][self.best_index_]
+        if not callable(self.refit):
+            self.best_score_ = self.cv_results_[f"mean_test_{metric}"][self.best_index_]
+
+    def _refit(self, X: Any, y: Any, fit_params: Params) -> None:
+        best = clone(self.estimator).set_params(**clone(self.best_params_, safe=False))
+        began = perf_counter()
+        best.fit(*((X,) if y is None else (X, y)), **fit_params)
+        self.best_estimator_, self.refit_time_ = best, perf_counter() - began
+        with suppress(AttributeError):
+            self.feature_names_in_ = best.feature_names_in_
