@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,6 +12,8 @@ from matplotlib.lines import Line2D
 from mhopt.report.style import colours, label, log_axis, markers, panels, save, styled
 from mhopt.study.bench import Comparison
 from mhopt.study.bench_statistics import PRECISION, TARGETS, score
+
+_MARKER_GAP = 0.4  # Of a panel's diagonal.
 
 
 def summary_text(comparison: Comparison) -> str:
@@ -44,7 +47,7 @@ def write_report(comparison: Comparison, folder: Path) -> None:
     with styled():
         save(_ecdf(groups, look), folder, "ecdf")
         for group, curves in groups.items():
-            save(_convergence(curves, look), folder, f"convergence-{group}")
+            save(_convergence(group, curves, look), folder, f"convergence-{group}")
     (folder / "summary.md").write_text(summary_text(comparison), "utf-8")
 
 
@@ -53,17 +56,17 @@ class _Look:
 
     def __init__(self, names: list[str]) -> None:
         colour, marker = colours(names), markers(names)
-        self.styles: dict[str, dict[str, str]] = {
+        self.styles: dict[str, dict[str, Any]] = {
             name: {"color": colour[name], "marker": marker[name]} for name in names
         }
-        self.key = [(Line2D([], [], **self.styles[name]), label(name)) for name in names]  # type: ignore[arg-type]
+        self.key = [(Line2D([], [], **self.styles[name]), label(name)) for name in names]
 
     def draw(self, axes: Axes, lines: pd.DataFrame) -> None:
         """A row of `lines` per optimizer, against evaluations."""
         for index, (name, style) in enumerate(self.styles.items()):
             # Staggered markers tell apart lines that coincide.
-            axes.plot(lines.loc[name], markevery=slice(-1 - index, None, -15), **style)  # type: ignore[arg-type]
-        log_axis(axes.xaxis)
+            stagger = _MARKER_GAP * (index + 1) / len(self.styles)
+            axes.plot(lines.loc[name], markevery=(stagger, _MARKER_GAP), **style)
         axes.grid(axis="y")
 
 
@@ -75,19 +78,21 @@ def _ecdf(groups: dict[str, pd.DataFrame], look: _Look) -> Figure:
     figure, all_axes = panels(len(groups), len(groups), height=2.6, key=look.key)
     for axes, (group, curves) in zip(all_axes, groups.items(), strict=True):
         look.draw(axes, curves.apply(score).groupby("optimizer").mean())
+        log_axis(axes.xaxis)
         axes.set(title=f"{_title(group)} functions", ylim=(0, 1.02))
         axes.set(xlabel="Evaluations", ylabel="Share of targets reached")
     return figure
 
 
-def _convergence(curves: pd.DataFrame, look: _Look) -> Figure:
+def _convergence(group: str, curves: pd.DataFrame, look: _Look) -> Figure:
     functions = curves.groupby("function", sort=False)
     columns = 3 if len(functions) <= 9 else 4
     figure, all_axes = panels(len(functions), columns, height=1.3, gap=(0.55, 0.55), key=look.key)
     for index, (axes, (function, runs)) in enumerate(zip(all_axes, functions, strict=True)):
         look.draw(axes, runs.groupby("optimizer").median())
         log_axis(axes.yaxis)
-        axes.set_title(function)
+        axes.set_title(function if group == "bbob" else f"{function}, {group}")
+        axes.locator_params("x", nbins=3)
         axes.set_ylabel("" if index % columns else "Median error")
         axes.set_xlabel("" if index < len(functions) - columns else "Evaluations")
     return figure

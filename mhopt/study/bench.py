@@ -21,7 +21,7 @@ from mhopt.study import bench_statistics as statistics
 from mhopt.study.bench_suites import Task, tasks_of
 from mhopt.study.text import write_csv
 
-_CURVE_POINTS = 60
+_CURVE_POINTS = 40
 _RUN = ["group", "function", "optimizer", "seed"]
 
 
@@ -53,7 +53,7 @@ class Bench:
         scheduler = Scheduler(backend)
         if out is not None:
             _claim(Path(out))
-        marks = np.unique(np.geomspace(1, self.budget, _CURVE_POINTS).round().astype(np.int64))
+        marks = self._marks()
         errors = np.empty((len(runs), len(marks)))
         with scheduler, ProgressBar("Comparing", len(runs)) as bar:
             finished = scheduler.map(partial(self._run, rivals, marks), runs)
@@ -66,6 +66,11 @@ class Bench:
         if out is not None:
             _write_tables(comparison, Path(out))
         return comparison
+
+    def _marks(self) -> IntArray:
+        """Numbers of evaluations that draw a smooth curve on a linear axis and on a log one."""
+        span = min(self.dimensions, self.budget), self.budget, _CURVE_POINTS
+        return np.unique(np.r_[np.linspace(*span), np.geomspace(*span)].round().astype(np.int64))
 
     def _run(
         self, rivals: dict[str, Any], marks: IntArray, run: tuple[Task, str, int]

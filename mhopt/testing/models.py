@@ -1,7 +1,8 @@
 """What every model must do. Each check's docstring is its demand, as `mhopt check` shows it."""
 
-import io
 from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unittest import SkipTest
 
@@ -10,7 +11,6 @@ import cloudpickle
 import numpy as np
 
 from mhopt.core.arrays import FloatArray
-from mhopt.core.records import read_record, write_record
 from mhopt.testing.checks import Case, require, run_all
 
 # scikit-learn is imported where it is used, so that checking an optimizer does not wait for it.
@@ -61,7 +61,7 @@ def independent_rows(model: Any) -> None:
 def untouched_table(model: Any) -> None:
     """It leaves the user's arrays as they were."""
     X, y = _table()
-    _predict(_fit(model, X, y), X)
+    _regressor(model).fit(X, y).predict(X)
     require(
         all(map(np.array_equal, (X, y), _table())),
         "`fit` or `predict` changed X or y in place. Work on a copy.",
@@ -98,13 +98,12 @@ def portable_fitness(model: Any) -> None:
 
 def saved_model(model: Any) -> None:
     """It can be saved without pickle, and predicts the same when loaded."""
+    from mhopt.learn.storage import load_estimator, save_estimator
+
     X, y = _table()
-    predictor, file = _fit(model, X, y).predictor_, io.BytesIO()
-    write_record(file, {}, predictor)
-    require(
-        _alike(predictor.predict(X), read_record(file).predict(X)),
-        "The loaded model predicts differently. Keep all that was learned in the record's fields.",
-    )
+    with TemporaryDirectory() as folder:
+        save_estimator(_fit(model, X, y), path := Path(folder, "model"), X)
+        load_estimator(path)  # Refuses a model whose predictions have changed.
 
 
 def learns(model: Any) -> None:
@@ -165,20 +164,21 @@ def _table(rows: int = 30, inputs: int = 3, seed: int = 0) -> tuple[FloatArray, 
     return X, 3 * X[:, 0] - X[:, -1] + rng.normal(0, 0.1, rows)
 
 
-def _fit(
-    model: Any,
-    X: FloatArray,
-    y: FloatArray,
-    optimizer: str | None = "pso",
-    budget: int | None = _QUICK_BUDGET,
+def _regressor(
+    model: Any, optimizer: str | None = "pso", budget: int | None = _QUICK_BUDGET
 ) -> Any:
     from mhopt.learn.estimators import TunedRegressor
 
-    return TunedRegressor(model, optimizer, budget, random_state=0).fit(X, y)
+    return TunedRegressor(model, optimizer, budget, random_state=0)
+
+
+def _fit(model: Any, X: FloatArray, y: FloatArray, **options: Any) -> Any:
+    """On copies, so that a model which changes its table fails only the check for that."""
+    return _regressor(model, **options).fit(X.copy(), y.copy())
 
 
 def _predict(fitted: Any, X: FloatArray) -> FloatArray:
-    predicted: FloatArray = fitted.predict(X)
+    predicted: FloatArray = fitted.predict(X.copy())
     require(
         predicted.shape == (len(X),),
         f"`predict` gave shape {predicted.shape} for {len(X)} rows; expected ({len(X)},).",

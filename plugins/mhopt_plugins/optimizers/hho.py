@@ -48,36 +48,41 @@ class HHO:
             return hunt.missed_at + self.levy_flight(hunt.missed_at.shape, rng)  # Eqs. 8, 13
 
         r, r_energy, r_jump = rng.random((3, len(x)))
-        energy = 2 * (2 * r_energy - 1) * (1 - hunt.spent / hunt.problem.budget)  # Eq. 3
+        energy = (r_energy - 0.5) * (4 * (1 - hunt.spent / hunt.problem.budget))  # Eq. 3
         soft, exploring = np.abs(energy) >= 0.5, np.abs(energy) >= 1
         hunt.diving = diving = (r < 0.5) & ~exploring
-        mean = x.sum(axis=0) / len(x)
+        mean = np.einsum("hd->d", x) / len(x)
 
         # The four besieges (eqs. 4, 6, 7 and 12) are variations on rabbit - E·|J·rabbit - x|.
-        jump = np.where(soft | diving, 2 * (1 - r_jump), 1.0)
-        origin = np.where((diving & ~soft)[:, None], mean, x)
-        moved: FloatArray = rabbit - energy[:, None] * np.abs(jump[:, None] * rabbit - origin)
-        np.subtract(moved, x, out=moved, where=(soft & ~diving)[:, None])
+        origin = x.copy()
+        origin[diving & ~soft] = mean
+        moved: FloatArray = np.einsum("h,d->hd", np.where(soft | diving, 2 * r_jump, 1.0), rabbit)
+        moved -= origin
+        np.abs(moved, out=moved)
+        moved *= -energy[:, None]
+        moved += rabbit
+        rows = (soft & ~diving).nonzero()[0]
+        moved[rows] -= x[rows]
 
-        if len(rows := np.flatnonzero(exploring)):  # Eq. 1
-            q, r1, r2 = rng.random((3, len(rows), 1))
-            other = x[rng.integers(len(x), size=len(rows))]
+        if len(rows := exploring.nonzero()[0]):  # Eq. 1
+            q, r1, r2, pick = rng.random((4, len(rows), 1))
+            other = x[(pick[:, 0] * len(x)).astype(np.intp)]
             by_family = other - r1 * np.abs(other - 2 * r2 * x[rows])
             moved[rows] = np.where(q >= 0.5, by_family, rabbit - mean - r1 * (2 * r2 - 1))
         return moved
 
     def tell(self, hunt: Hunt, positions: FloatArray, values: FloatArray) -> Hunt:
-        if len(hunt.missed):
-            rows, stays = hunt.missed, values >= hunt.values[hunt.missed]
-            missed = rows[:0]
-        else:
-            rows, stays = np.arange(len(values)), hunt.diving & (values >= hunt.values)
-            missed = rows[stays]
-        hawks, scores, moves = hunt.hawks.copy(), hunt.values.copy(), np.flatnonzero(~stays)
-        hawks[rows[moves]], scores[rows[moves]] = positions[moves], values[moves]
         rabbit, best, winner = hunt.rabbit, hunt.rabbit_value, values.argmin()
         if values[winner] < best:
             rabbit, best = positions[winner], float(values[winner])
+        if len(hunt.missed):
+            hits = (values < hunt.values[hunt.missed]).nonzero()[0]
+            hawks, scores, missed = hunt.hawks.copy(), hunt.values.copy(), hunt.missed[:0]
+            hawks[hunt.missed[hits]], scores[hunt.missed[hits]] = positions[hits], values[hits]
+        else:
+            missed = (hunt.diving & (values >= hunt.values)).nonzero()[0]
+            hawks, scores = positions.copy(), values.copy()
+            hawks[missed], scores[missed] = hunt.hawks[missed], hunt.values[missed]
         spent, missed_at = hunt.spent + len(values), positions[missed]
         return Hunt(
             hunt.problem, hawks, scores, rabbit, best, hunt.diving, missed, missed_at, spent
