@@ -140,3 +140,9 @@ def test_ctrl_c_stops_it():
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.1, _thread.interrupt_main).start()
         fit(X, NOISY, generations=20_000)
+
+
+def test_a_timeout_ends_it_after_the_current_generation():
+    model = mhopt.TunedRegressor("mep", timeout=0, random_state=0).fit(X, NOISY)
+    assert model.predictor_.expression == fit(X, NOISY, generations=1).expression
+    assert model.predictor_.expression != fit(X, NOISY).expression

@@ -60,7 +60,7 @@ class MEP:
 
     def fit(self, X: FloatArray, y: FloatArray, search: Tuner) -> Formula:
         train, held = _split(len(y), self.validation, search)
-        champions = dict(self._champions(X, y, train, search.rng))
+        champions = dict(self._champions(X, y, train, search))
         generation = max(champions)
         if len(held):
             errors = {
@@ -80,7 +80,7 @@ class MEP:
         )
 
     def _champions(
-        self, X: FloatArray, y: FloatArray, train: IntArray, rng: np.random.Generator
+        self, X: FloatArray, y: FloatArray, train: IntArray, search: Tuner
     ) -> Iterator[tuple[int, Expression]]:
         """Each generation that has a new best expression, and that expression."""
         guarded = self.fitness == "guarded"
@@ -96,11 +96,13 @@ class MEP:
         )
         operators = np.array([OPERATORS.index(operator) for operator in self.operators])
         sizes = self.islands, self.population, self.genes, self.constants
-        islands, reigning = Islands.founded(table, operators, rules, rng, sizes), None
+        islands, reigning = Islands.founded(table, operators, rules, search.rng, sizes), None
         for generation in range(1, self.generations + 1):
             islands.advance()
             if (champion := islands.champion()) != reigning:
                 yield generation, (reigning := champion)
+            if search.out_of_time:
+                break
 
     def _validation_error(
         self,
