@@ -5,6 +5,7 @@ folded into the triangular factor R of [H T; √ridge·I 0], and R gives the wei
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def solve(
     return errors, weights
 
 
-def _solve_part(start: int, stop: int, *args: FloatArray) -> None:
+def _solve_part(start: int, stop: int, *args: Any) -> None:
     size = -(-sum(args[-1].shape[1:]) // _TILE) * _TILE
     block, sums = aligned_zeros(_BLOCK, size, STRIP), aligned_zeros(size, size, NARROW)
     _solve_agents(start, stop, block, sums, np.empty((size, size)), *args)

@@ -51,7 +51,7 @@ def _scratch(shape: Shape) -> FloatArray:
     return aligned_zeros(3, max(*shape[1:], HORMONES), STRIP)
 
 
-_HIDDEN, _OUTPUT, _HORMONE = np.arange(3)
+_HIDDEN, _OUTPUT, _HORMONE = range(3)
 
 
 def _predict_part(
@@ -166,4 +166,4 @@ def _forward(
 @inlined
 def _felt(value: Any, genome: FloatArray, at: int, scratch: FloatArray) -> Any:
     """`value` plus the hormones, weighted by three genes."""
-    return weighted(value, genome, at, scratch, _HORMONE, np.intp(HORMONES))
+    return weighted(value, genome, at, scratch, _HORMONE, HORMONES)

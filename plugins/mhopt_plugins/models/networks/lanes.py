@@ -18,7 +18,7 @@ NARROW = 8  # One register, for loops that keep many sums.
 _DOUBLE = ir.DoubleType()
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
+class _Lanes(types.Type):
     def __init__(self, width: int) -> None:
         self.width = width
         super().__init__(f"Lanes({width})")
