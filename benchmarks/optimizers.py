@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from harness import Row, legacy, main, speedup, timed
 
 import mhopt
+from harness import Row, legacy, main, speedup, timed
 from mhopt.core.registry import names
 
 DIMENSIONS, AGENTS, GENERATIONS = 30, 100, 200

@@ -1,7 +1,8 @@
 """mealpy's optimizers on the sphere."""
 
-from harness import timed
 from mealpy import BBO, GA, GWO, HHO, PSO, SHADE, FloatVar
+
+from harness import timed
 
 OPTIMIZERS = {
     "gwo": GWO.OriginalGWO,

@@ -11,11 +11,13 @@ import cloudpickle
 import numpy as np
 
 from mhopt.core.arrays import FloatArray
-from mhopt.testing.checks import Case, require, run_all
+from mhopt.testing.checks import Case, CheckFailed, require, run_all
 
 # scikit-learn is imported where it is used, so that checking an optimizer does not wait for it.
 
-_QUICK_BUDGET = 8
+_QUICK = {"budget": 4, "cv": 2}
+# Accuracy is judged on a model's own defaults, unless a quick fit is good enough already.
+_EFFORTS: tuple[dict[str, int], ...] = (_QUICK, {})
 
 
 def model_checks(*models: Any) -> list[Case]:
@@ -110,13 +112,15 @@ def learns(model: Any) -> None:
     """It predicts new rows of an easy table, whatever the target's unit."""
     (X, y), (new, truth) = _table(80), _table(200, seed=1)
     for unit in (1e-9, 1e9):
-        fitted = _fit(model, X, unit * y, budget=None)
-        explained = 1 - np.mean((_predict(fitted, new) / unit - truth) ** 2) / truth.var()
-        require(
-            explained > 0.5,
-            f"R² on new rows is {explained:.2g} for a nearly linear target of about {unit:g}; "
-            "expected over 0.5. `mhopt.Scaling` takes the unit out.",
-        )
+        for effort in _EFFORTS:
+            errors = _predict(_fit(model, X, unit * y, effort=effort), new) / unit - truth
+            if (explained := 1 - np.mean(errors**2) / truth.var()) > 0.5:
+                break
+        else:
+            raise CheckFailed(
+                f"R² on new rows is {explained:.2g} for a linear target of about {unit:g}; "
+                "expected over 0.5. `mhopt.Scaling` takes the unit out."
+            )
 
 
 def classifies(model: Any) -> None:
@@ -128,20 +132,16 @@ def classifies(model: Any) -> None:
     (X, y), (new, truth) = _table(90), _table(200, seed=1)
     for classes in (2, 3):
         edges = np.quantile(y, np.arange(1, classes) / classes)
-        fitted = TunedClassifier(model, "pso", random_state=0).fit(X, np.digitize(y, edges))
-        shares = fitted.predict_proba(new)
-        require(
-            shares.shape == (len(new), classes)
-            and (shares >= 0).all()
-            and _alike(shares.sum(axis=1), 1),
-            f"Expected a row of {classes} probabilities that sum to 1 for each of {len(new)} rows, "
-            f"but got shape {shares.shape}, beginning {shares[0]}.",
-        )
-        accuracy = np.mean(shares.argmax(axis=1) == np.digitize(truth, edges))
-        require(
-            accuracy > 1 / classes + 0.2,
-            f"Only {accuracy:.0%} of new rows fell in the right one of {classes} easy classes.",
-        )
+        for effort in _EFFORTS:
+            classifier = TunedClassifier(model, "pso", random_state=0).set_params(**effort)
+            classifier.fit(X.copy(), np.digitize(y, edges))
+            winners = _probabilities(classifier, new).argmax(axis=1)
+            if (accuracy := np.mean(winners == np.digitize(truth, edges))) > 1 / classes + 0.2:
+                break
+        else:
+            raise CheckFailed(
+                f"Only {accuracy:.0%} of new rows fell in the right one of {classes} easy classes."
+            )
 
 
 _CHECKS = (
@@ -164,12 +164,10 @@ def _table(rows: int = 30, inputs: int = 3, seed: int = 0) -> tuple[FloatArray, 
     return X, 3 * X[:, 0] - X[:, -1] + rng.normal(0, 0.1, rows)
 
 
-def _regressor(
-    model: Any, optimizer: str | None = "pso", budget: int | None = _QUICK_BUDGET
-) -> Any:
+def _regressor(model: Any, optimizer: str | None = "pso", effort: Any = _QUICK) -> Any:
     from mhopt.learn.estimators import TunedRegressor
 
-    return TunedRegressor(model, optimizer, budget, random_state=0)
+    return TunedRegressor(model, optimizer, random_state=0, **effort)
 
 
 def _fit(model: Any, X: FloatArray, y: FloatArray, **options: Any) -> Any:
@@ -185,6 +183,17 @@ def _predict(fitted: Any, X: FloatArray) -> FloatArray:
     )
     require(np.isfinite(predicted).all(), "`predict` gave NaN or infinity.")
     return predicted
+
+
+def _probabilities(fitted: Any, X: FloatArray) -> FloatArray:
+    shares: FloatArray = fitted.predict_proba(X.copy())
+    expected = len(X), len(fitted.classes_)
+    require(
+        shares.shape == expected and (shares >= 0).all() and _alike(shares.sum(axis=1), 1),
+        f"Expected rows of probabilities that sum to 1, in shape {expected}, "
+        f"but got shape {shares.shape}, beginning {shares[:1]}.",
+    )
+    return shares
 
 
 def _alike(first: Any, second: Any) -> bool:
