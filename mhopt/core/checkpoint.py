@@ -102,7 +102,7 @@ class Checkpoint:
             self._bridge -= 1
             entry = {
                 "rows": rows.tolist(),
-                "positions": zlib.crc32(batch.positions[rows]),
+                "positions": zlib.crc32(batch.positions[rows].tobytes()),
                 "values": outcome.values.tolist(),
                 "errors": list(outcome.errors.items()),
                 "details": (outcome.details or []) if detailed else None,
@@ -190,7 +190,7 @@ def _replay(search: Search, entry: dict[str, Any]) -> bool:
     agents, rows = search.ask(), np.array(entry["rows"])
     if not np.isin(rows, agents.rows).all():
         return False
-    if zlib.crc32(agents.batch.positions[rows]) != entry["positions"]:
+    if zlib.crc32(agents.batch.positions[rows].tobytes()) != entry["positions"]:
         return False
     outcome = Outcome(np.array(entry["values"]), np.zeros(len(rows)), dict(entry["errors"]))
     if entry["details"] is not None:

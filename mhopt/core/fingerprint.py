@@ -70,7 +70,7 @@ def _settings(value: Any) -> Mapping[str, Any] | None:
         settings = {f.name: getattr(value, f.name) for f in attrs.fields(type(value)) if f.init}
     elif hasattr(value, "get_params"):
         settings = value.get_params(deep=False)
-    elif type(value).__repr__ is object.__repr__:
+    elif repr(value) == object.__repr__(value):
         return getattr(value, "__dict__", None)
     else:
         return None

@@ -33,8 +33,8 @@ class Ray:
     gpus: float = attrs.field(default=0, validator=valid.number(0))
     memory: float = attrs.field(default=0, validator=valid.number(0))
     """In bytes."""
-    runtime_env: Mapping[str, Any] | None = attrs.field(
-        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(Mapping))
+    runtime_env: dict[str, Any] | None = attrs.field(
+        default=None, validator=attrs.validators.optional(attrs.validators.instance_of(dict))
     )
 
     def connect(self) -> "_Pool":

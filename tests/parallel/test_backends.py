@@ -1,0 +1,365 @@
+"""The promises of parallel runs, on real processes and a real Ray cluster of three nodes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import types
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import faults
+import mhopt
+from mhopt.core.driver import Run
+from mhopt.core.fitness import Fitness
+from mhopt.core.scheduler import Scheduler
+from mhopt.core.trials import DetailedFitness
+
+BOX = [(-5, 5)] * 4
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with faults.ray_cluster() as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module", params=["processes", "ray"])
+def backend(request):
+    if request.param == "ray":
+        request.getfixturevalue("cluster")
+    return mhopt.get_backend(request.param, workers=2)
+
+
+def meeting(folder, count):
+    """A task that returns only once `count` processes are in it."""
+
+    def meet(_):
+        (folder / str(os.getpid())).touch()
+        faults.wait_until(lambda: len(list(folder.iterdir())) >= count)
+        return os.getpid()
+
+    return meet
+
+
+class TestOneSetOfWorkers:
+    """Starting workers takes most of the time, so these tests share them."""
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def scheduler(cls, backend, tmp_path_factory):
+        with Scheduler(backend) as scheduler:
+            list(scheduler.map(meeting(tmp_path_factory.mktemp("meeting"), 2), [0, 1]))
+            yield scheduler
+
+    @pytest.mark.parametrize("optimizer", ["gwo", "lshade", "cmaes", "hho"])
+    @pytest.mark.parametrize("batched", [False, True])
+    def test_the_result_is_the_serial_one(self, scheduler, optimizer, batched):
+        def function(x):
+            return np.where(x[..., 0] > 4, np.nan, (x**2).sum(axis=-1))
+
+        settings = {"optimizer": optimizer, "budget": 437, "seed": 3}
+        fitness = Fitness(function, batched=batched)
+        result = Run().complete(mhopt.Search(BOX, **settings), fitness, scheduler)
+        assert faults.same(result, mhopt.minimize(function, BOX, batched=batched, **settings))
+
+    def test_a_choice_arrives_as_the_object_that_the_function_knows(self, scheduler):
+        good, bad = object(), object()
+        space = {"pick": mhopt.Choice([bad, good]), "n": mhopt.Int(1, 5)}
+        fitness = Fitness(lambda x: x["n"] + 10 * (x["pick"] is not good))
+        result = Run().complete(mhopt.Search(space, "random", 500, seed=0), fitness, scheduler)
+        assert (result.x, result.fun, result.nfev) == ({"pick": good, "n": 1}, 1, 10)
+
+    def test_cheap_work_goes_in_chunks(self, scheduler):
+        fitness = Fitness(lambda x: 0.0)
+        messages = [
+            sum(len(o.values) > 0 for _, o in scheduler.evaluate(fitness, np.zeros((100, 2))))
+            for _ in range(30)
+        ]
+        assert min(messages) == 2
+
+    def test_a_free_worker_takes_the_rest(self, scheduler, tmp_path):
+        def function(x):
+            if x[0] == 0:  # Lasts until the other worker has done all the rest.
+                faults.wait_until(lambda: len(list(tmp_path.iterdir())) == 11)
+            time.sleep(0.025)
+            (tmp_path / str(x[0])).touch()
+            return os.getpid()
+
+        outcomes = scheduler.evaluate(Fitness(function), np.arange(12.0)[:, None])
+        pids = {start: outcome.values[0] for start, outcome in outcomes if len(outcome.values)}
+        assert list(pids.values()).count(pids[0]) == 1
+
+    def test_a_table_arrives_once_and_writable(self, scheduler, tmp_path):
+        class Table:
+            def __init__(self):
+                self.rows = np.arange(1e6)
+
+            def __setstate__(self, state):
+                vars(self).update(state)
+                with (tmp_path / "calls").open("a") as arrivals:
+                    print(os.getpid(), file=arrivals)
+
+        def function(x, table):
+            return table.rows[-1] if table.rows.flags.writeable else np.nan
+
+        search = mhopt.Search(BOX, "gwo", 200, seed=0)
+        result = Run().complete(search, Fitness(function, (Table(),)), scheduler)
+        assert (result.fun, result.nfailed) == (999_999, 0)
+        assert set(Counter(faults.callers(tmp_path)).values()) == {1}
+
+    def test_details_come_back_in_order(self, scheduler):
+        def trials(scheduler):
+            search = mhopt.Search(BOX, "gwo", 60, seed=0)
+            Run().complete(search, DetailedFitness(lambda x: (x[0], x.tolist())), scheduler)
+            return search.trials
+
+        assert [t.details for t in trials(scheduler)] == [t.x.tolist() for t in trials(Scheduler())]
+
+    def test_an_inner_search_runs_in_its_worker(self, scheduler):
+        def inner(seed):
+            result = mhopt.minimize(
+                lambda x: os.getpid(), BOX, optimizer="gwo", budget=9, backend="processes"
+            )
+            return seed, result.fun == os.getpid()
+
+        assert sorted(scheduler.map(inner, [7, 8, 9])) == [(i, (7 + i, True)) for i in range(3)]
+
+    @pytest.mark.parametrize("kind", ["plain", "own constructor", "unpicklable"])
+    def test_an_exception_reaches_the_caller(self, scheduler, kind):
+        class Diverged(ArithmeticError):
+            def __init__(self, step, reason):
+                super().__init__(f"{reason} at step {step}")
+                self.lock = threading.Lock() if kind == "unpicklable" else None
+
+        def simulate(x):
+            raise ArithmeticError("hot at step 3") if kind == "plain" else Diverged(3, "hot")
+
+        search = mhopt.Search(BOX, "gwo", 1, x0=[0, 0, 0, 0])
+        with pytest.raises(ArithmeticError if kind == "plain" else Diverged) as caught:
+            Run().complete(search, Fitness(simulate), scheduler)
+        assert str(caught.value) == "hot at step 3"
+        candidate, trace = caught.value.__notes__
+        assert "candidate array([0., 0., 0., 0.])" in candidate and "in simulate" in trace
+        with pytest.raises(ArithmeticError, match="hot at step 3"):
+            list(scheduler.map(simulate, [0]))
+
+    def test_skipped_exceptions_count_as_in_serial(self, scheduler):
+        fitness = Fitness(lambda x: 1 / int(x[0] > 0), on_error="skip")
+        results = [
+            Run().complete(mhopt.Search(BOX, "gwo", 99, seed=0), fitness, where)
+            for where in (scheduler, Scheduler())
+        ]
+        assert faults.same(*results) and results[0].nfailed > 0
+
+    def test_a_missing_package_is_named(self, scheduler, monkeypatch):
+        module = types.ModuleType("only_on_the_driver")
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        with pytest.raises(mhopt.BackendError, match=r"lacks the package .*only_on_the_driver"):
+            list(scheduler.map(lambda _: module.answer, [0]))
+
+    def test_what_cannot_be_sent_is_named(self, scheduler):
+        lock = threading.Lock()
+        with pytest.raises(TypeError, match=r"cannot be sent to workers.*lock"):
+            list(scheduler.map(lambda _: lock.locked(), [0]))
+
+    def test_outer_work_is_retried_when_its_worker_dies(self, scheduler, tmp_path):
+        def task(item):
+            if item == 1 and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return -item
+
+        assert dict(scheduler.map(task, range(4))) == {0: 0, 1: -1, 2: -2, 3: -3}
+
+
+def test_a_candidate_that_crashes_or_hangs_fails_alone(backend, tmp_path):
+    def function(x):
+        if x["n"] == 5:
+            os._exit(7)
+        if x["n"] == 9:
+            time.sleep(faults.PATIENCE)
+        return x["n"]
+
+    result = mhopt.maximize(
+        function,
+        {"n": mhopt.Int(1, 12)},
+        optimizer="random",
+        seed=0,
+        backend=mhopt.get_backend(backend, evaluation_timeout=3),
+        log=tmp_path / "log",
+    )
+    assert (result.fun, result.nfev, result.nfailed) == (12, 12, 2)
+    entries = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    errors = {entry["x"]["n"]: entry["error"] for entry in entries}
+    assert "crashed 3 workers" in errors[5] and "evaluation_timeout of 3 s" in errors[9]
+
+
+def test_threads_are_capped(backend, monkeypatch):
+    def threads(_):
+        import numba
+        import threadpoolctl
+
+        pools = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+        return max(*pools, numba.config.NUMBA_NUM_THREADS)
+
+    for name in ("NUMBA", "OMP", "OPENBLAS"):
+        monkeypatch.setenv(f"{name}_NUM_THREADS", "64")
+    with Scheduler(mhopt.get_backend(backend, workers=os.cpu_count())) as scheduler:
+        assert list(scheduler.map(threads, [0])) == [(0, 1)]
+
+
+def test_ctrl_c_carries_the_result_and_leaves_no_worker(backend, tmp_path):
+    driver = os.getpid()
+
+    def function(x):
+        with (tmp_path / "calls").open("a") as calls:
+            print(os.getpid(), file=calls)
+        if x["n"] == 0:
+            faults.wait_until((tmp_path / "log").read_text)
+            os.kill(driver, signal.SIGINT)
+            time.sleep(10 * faults.PATIENCE)
+        return x["n"]
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            space, x0 = {"n": mhopt.Int(0, 1)}, [{"n": 1}, {"n": 0}]
+            mhopt.minimize(
+                function, space, optimizer="gwo", x0=x0, backend=backend, log=tmp_path / "log"
+            )
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert (caught.value.result.fun, caught.value.result.success) == (1, False)
+    faults.wait_until(lambda: not any(map(faults.alive, set(faults.callers(tmp_path)))))
+
+
+def test_an_estimator_fits_as_in_serial(backend):
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    predictions = [
+        mhopt.TunedRegressor("svr", "gwo", 12, backend=where, random_state=0)
+        .fit(X, np.sin(X[:, 0]))
+        .predict(X)
+        for where in ("serial", mhopt.get_backend(backend, workers=1))
+    ]
+    np.testing.assert_array_equal(*predictions)
+
+
+def test_a_timeout_does_not_wait_for_a_running_evaluation():
+    def function(x):
+        time.sleep(10 * faults.PATIENCE * x.any())
+        return 0.0
+
+    options = {"optimizer": "gwo", "x0": [0, 0, 0, 0], "backend": "processes:workers=1"}
+    result = mhopt.minimize(function, BOX, timeout=0.1, **options)
+    assert result.nfev == 1 and "timeout" in result.message
+
+
+def test_small_batches_name_the_setting_that_would_use_the_workers():
+    options = {"optimizer": "random:population=1", "budget": 3, "backend": "processes:workers=8"}
+    with pytest.warns(UserWarning, match=r"most of the 8 workers idle. Set population=8") as caught:
+        mhopt.minimize(lambda x: 0.0, BOX, **options)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_workers_that_cannot_start_are_an_error():
+    class Fatal:
+        def __reduce__(self):
+            return os._exit, (5,)
+
+    with pytest.raises(mhopt.BackendError, match=r"keep dying.*exit code 5"):
+        mhopt.minimize(max, BOX, args=Fatal(), optimizer="gwo", backend="processes:workers=1")
+
+
+def test_a_script_needs_no_main_guard_and_its_workers_print(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import mhopt\n"
+        "print('top', flush=True)\n"
+        "def f(x):\n"
+        "    print('call')\n"
+        "    return x[0]\n"
+        "mhopt.minimize(f, [(0, 1)], optimizer='gwo', budget=2, backend='processes:workers=1')\n"
+    )
+    run = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
+    assert (run.stdout.split(), run.stderr) == (["top", "call", "call"], "")
+
+
+def test_a_killed_driver_leaves_no_process_and_resumes_elsewhere(tmp_path):
+    with faults.Driver("processes:workers=2", tmp_path) as driver:
+        driver.reach(20)
+        driver.kill_a_worker()
+        driver.reach(60)
+        (tmp_path / "hold").touch()
+    faults.wait_until(lambda: not any(map(faults.alive, set(faults.callers(tmp_path)))))
+    (tmp_path / "hold").unlink()
+    assert faults.same(faults.search("serial", tmp_path, seed=None), faults.search())
+
+
+def test_ctrl_c_from_a_terminal_shows_one_traceback(tmp_path):
+    with faults.Driver("processes:workers=2", tmp_path) as driver:
+        driver.reach(15)
+        (tmp_path / "hold").touch()
+        os.killpg(driver.process.pid, signal.SIGINT)
+        printed = driver.process.communicate(timeout=faults.PATIENCE)[1]
+    assert printed.count("KeyboardInterrupt") == 1 and "The best so far" in printed
+    assert not any(map(faults.alive, set(faults.callers(tmp_path))))
+
+
+@pytest.mark.parametrize(
+    ("setting", "wording"),
+    [("cpus=2", "2 CPUs"), ("gpus=1", "1 GPUs"), ("memory=1e15", "000 bytes of memory")],
+)
+def test_a_request_that_no_node_meets_is_refused(cluster, setting, wording):
+    with pytest.raises(mhopt.BackendError, match=f"No node .*{wording} per evaluation"):
+        mhopt.minimize(faults.value, BOX, optimizer="gwo", backend=f"ray:{setting}")
+
+
+def test_requests_and_runtime_env_reach_the_workers_and_ray_stays(cluster):
+    import ray
+
+    def surroundings(_):
+        return ray.get_runtime_context().get_assigned_resources(), os.environ["COLOUR"]
+
+    settings = {"cpus": 0.5, "memory": 2**20, "runtime_env": {"env_vars": {"COLOUR": "red"}}}
+    with Scheduler(mhopt.get_backend("ray", **settings)) as scheduler:
+        assert scheduler.workers == 4
+        assert dict(scheduler.map(surroundings, [0]))[0] == ({"CPU": 0.5, "memory": 2**20}, "red")
+    assert ray.is_initialized()
+
+
+def test_a_node_joins_and_a_node_dies_mid_run(cluster):
+    import ray
+
+    def function(x):
+        time.sleep(0.02)
+        return faults.value(x), ray.get_runtime_context().get_node_id()
+
+    def nodes_used():
+        return {trial.details for trial in search.trials}
+
+    def callback(result):
+        if not joined and len(nodes_used()) == 2:
+            joined.append(cluster.add_node().node_id)
+        elif len(nodes_used()) == 3 and not killed:
+            killed.append(result.nit)
+            cluster.kill_node(cluster.nodes[0])
+        return bool(killed) and result.nit > killed[0] + 5
+
+    joined, killed = [], []
+    search = mhopt.Search(BOX, "pso", 20_000, seed=0)
+    with Scheduler("ray") as scheduler:
+        result = Run(callback=callback).complete(search, DetailedFitness(function), scheduler)
+    assert killed and joined[0] in nodes_used()
+    options = {"optimizer": "pso", "budget": 20_000, "seed": 0}
+    serial = mhopt.minimize(faults.value, BOX, callback=lambda r: r.nit == result.nit, **options)
+    assert faults.same(result, serial)
+
+
+def test_a_run_that_loses_a_worker_a_node_and_its_driver_ends_as_if_unbroken(cluster, tmp_path):
+    broken = faults.broken_run(cluster, tmp_path, "lshade", seed=1)
+    assert faults.same(broken, faults.search(optimizer="lshade", seed=1))

@@ -1,0 +1,63 @@
+"""The Ray that mhopt starts when the user has none."""
+
+import ipaddress
+import json
+import os
+import subprocess
+import sys
+
+import faults
+
+SCRIPT = """
+import json, os, pathlib, mhopt, ray
+import psutil  # Ray brings it.
+
+def function(x):
+    return x @ x if os.environ["HOME"] == seen["home"] else float("nan")
+
+def look(result):
+    processes = psutil.Process().children(recursive=True)
+    seen["pids"] = [process.pid for process in processes]
+    seen["hosts"] = []
+    for process in processes:
+        try:
+            ends = [end for c in process.net_connections() for end in (c.laddr, c.raddr) if end]
+            seen["hosts"] += [end.ip for end in ends]
+            if process.name() == "gcs_server":
+                seen["environment"] = process.environ()
+        except psutil.Error:
+            pass
+    seen["files"] = os.listdir(seen["environment"]["HOME"])
+    seen["authenticated"] = ray._private.authentication.authentication_utils.is_token_auth_enabled()
+
+seen = {"home": os.environ["HOME"]}
+options = {"optimizer": "gwo", "budget": 10, "seed": 0}
+private = "ray:workers=1,address=local"
+on_ray = mhopt.minimize(function, [(-1, 1)], backend=private, callback=look, **options)
+seen["same"] = on_ray.history == mhopt.minimize(function, [(-1, 1)], **options).history
+seen["left as found"] = not ray.is_initialized() and os.environ["HOME"] == seen["home"]
+pathlib.Path("seen.json").write_text(json.dumps(seen))
+"""
+
+
+def test_it_keeps_to_itself_and_ends_with_the_run(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    environment = {name: text for name, text in os.environ.items() if "RAY_" not in name}
+    environment |= faults.guards(home)
+    subprocess.run(
+        [sys.executable, "-c", SCRIPT],
+        env=environment,
+        cwd=tmp_path,
+        check=True,
+        timeout=faults.PATIENCE,
+    )
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen["same"] and seen["left as found"] and seen["authenticated"]
+    hosts = [ipaddress.ip_address(host.removeprefix("::ffff:")) for host in seen["hosts"]]
+    assert hosts and all(host.is_loopback for host in hosts)
+    # mhopt's own guards took the place of this test's.
+    assert seen["environment"]["HOME"] != str(home) and "ray_bootstrap_config.yaml" in seen["files"]
+    assert seen["environment"]["RAY_USAGE_STATS_REPORT_URL"] == "http://127.0.0.1:9"
+    assert [file.name for file in home.iterdir()] == ["ray_bootstrap_config.yaml"]
+    faults.wait_until(lambda: not any(map(faults.alive, seen["pids"])))
