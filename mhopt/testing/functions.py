@@ -19,8 +19,10 @@ def _sphere(z: FloatArray) -> Any:
 
 
 def _schwefel_2_22(z: FloatArray) -> Any:
-    with np.errstate(over="ignore", invalid="ignore"):  # The product can leave the floats.
-        return np.abs(z).sum(axis=-1) + np.nan_to_num(np.abs(z).prod(axis=-1))
+    # In hundreds of dimensions the product leaves the floats. The cap leaves room for statistics.
+    with np.errstate(over="ignore", invalid="ignore"):
+        product = np.nan_to_num(np.abs(z).prod(axis=-1)).clip(max=1e250)
+    return np.abs(z).sum(axis=-1) + product
 
 
 def _schwefel_1_2(z: FloatArray) -> Any:
