@@ -33,7 +33,9 @@ class Translation:
         readers = {}
         for number, grid in enumerate(grids):
             suffix, branch = (f" (grid {number})", {_BRANCH: number}) if branching else ("", {})
-            parents = {name for given in grid.values() for name in getattr(given, "when", 0) or ()}
+            parents = {
+                name for given in grid.values() for name in getattr(given, "when", None) or ()
+            }
             for name in sorted(grid):
                 parameter, reader = _as_parameter(name, grid[name], name in parents)
                 when = {key + suffix: wanted for key, wanted in (parameter.when or {}).items()}

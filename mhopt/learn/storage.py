@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from difflib import SequenceMatcher
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -111,7 +112,7 @@ def load_with_attachment(path: str | Path) -> tuple[Estimator, Any]:
             **{name: _reinstate(name, content["params"][name]) for name in _PARAMS},
             random_state=content["fitted"]["seed_"],
         )
-        vars(estimator).update({k: v for k, v in content["fitted"].items() if k in _FITTED})
+        estimator.__dict__.update({k: v for k, v in content["fitted"].items() if k in _FITTED})
         _check_predictions(estimator, content["sample"], content["outputs"], header["libraries"])
     return estimator, content["attachment"]
 
@@ -147,11 +148,10 @@ def _load_plugins(modules: list[str]) -> None:
     offers = [offer for offer in catalogue().offers if offer.kind in ("model", "reducer")]
     while missing := [module for module in modules if module not in sys.modules]:
         if not offers:
-            raise ValueError(
-                f"it needs {', '.join(missing)}. Install the plugin, or import your own module first"
-            )
+            needed = ", ".join(missing)
+            raise ValueError(f"it needs {needed}. Install that plugin, or import it first")
         likeness = [
-            max(len(os.path.commonprefix([offer.plugin.reference, module])) for module in missing)
+            max(SequenceMatcher(None, offer.plugin.reference, name).ratio() for name in missing)
             for offer in offers
         ]
         offer = offers.pop(int(np.argmax(likeness)))
@@ -193,7 +193,7 @@ def _reinstate(kind: str, described: Any) -> Any:
 
 def _outputs(estimator: Estimator, rows: FloatArray) -> FloatArray:
     unnamed = copy.copy(estimator)
-    vars(unnamed).pop("feature_names_in_", None)
+    unnamed.__dict__.pop("feature_names_in_", None)
     if isinstance(unnamed, TunedClassifier):
         return unnamed.predict_proba(rows)
     return unnamed.predict(rows)

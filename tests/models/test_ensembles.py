@@ -71,8 +71,9 @@ def test_the_weights_are_the_constrained_least_squares_ones():
     rng = np.random.default_rng(0)
     noise = rng.normal(size=100)
     rivals = [y + noise, y + 2 * noise, y + rng.normal(size=100), y + 2 * rng.normal(size=100)]
+    least = min(np.mean((rival - y) ** 2) for rival in rivals)
     oracle = minimize(
-        lambda w: np.mean((w @ rivals - y) ** 2),
+        lambda w: np.mean((w @ rivals - y) ** 2) + 3 * least / len(y) * (w @ w),
         np.full(4, 0.25),
         bounds=[(0, 1)] * 4,
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},

@@ -47,7 +47,7 @@ def test_svr_cuts_a_pathological_candidate_short(monkeypatch):
     monkeypatch.setattr(svm.SVR, "fit", lambda *a: steps.append(fit(*a).n_iter_))
     model = get_model("svr", kernel="linear", C=[1e9, 1], epsilon=0.01, scale=0.1)
     TunedRegressor(model, "random", cv=2, random_state=0).fit(X, y)
-    assert steps[:-1] == [5_000] * 4 and steps[-1] <= 50_000
+    assert steps[:-1] == [5_000] * 4 and steps[-1] <= 300_000
 
 
 def test_svr_without_support_vectors_predicts_a_constant():
@@ -55,8 +55,8 @@ def test_svr_without_support_vectors_predicts_a_constant():
 
 
 def test_svr_refuses_a_large_table_unless_it_may_sample():
-    large = np.random.default_rng(0).normal(size=(20_001, 1))
-    with pytest.raises(ValueError, match=r"at most 20,000 rows.*sample="):
+    large = np.random.default_rng(0).normal(size=(10_001, 1))
+    with pytest.raises(ValueError, match=r"at most 10,000 rows.*sample="):
         TunedRegressor("svr").fit(large, large[:, 0])
     fitted = TunedRegressor("svr:sample=200", "random", 2, random_state=0).fit(large, large[:, 0])
     assert len(fitted.predictor_.core.vectors) <= 200

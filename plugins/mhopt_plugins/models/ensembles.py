@@ -11,6 +11,7 @@ from mhopt import FloatArray, IntArray, Predictor, Tuner, get_model, get_optimiz
 from mhopt_plugins.models.wrapped import Folds, Settings, Wrapped
 
 _FOLDS = 5
+_EVENNESS = 3  # In squared errors of the best member.
 _USUAL_BUDGET = 60  # Of a model that states none.
 _DEFAULT_MEMBERS = ({"model": "linear", "optimizer": None}, "svr:sample=5000", "forest")
 
@@ -169,9 +170,13 @@ def _held_out(
 
 
 def _best_weights(rivals: list[FloatArray], observed: FloatArray) -> FloatArray:
-    """The weights, at least 0 and summing to 1, of the mean with the least squared error."""
+    """The weights, at least 0 and summing to 1, of the mean with the least squared error.
+
+    A penalty on their squares keeps them even where few rows speak for anything else.
+    """
     errors = np.column_stack([(predicted - observed).ravel() for predicted in rivals])
     errors /= np.linalg.norm(errors, axis=0).min() or 1.0
+    errors = np.vstack([errors, np.sqrt(_EVENNESS / len(observed)) * np.eye(len(rivals))])
     # Asking only that the sum be near 1 changes the weights' size, and not their proportions.
     weights = nnls(np.vstack([errors, np.ones(len(rivals))]), np.r_[np.zeros(len(errors)), 1])[0]
     return np.asarray(weights / weights.sum())

@@ -27,11 +27,12 @@ from mhopt_plugins.models.wrapped import (
     searchable,
 )
 
-MOST_ROWS = 20_000
+MOST_ROWS = 10_000
+_CACHE_MB = 4 * MOST_ROWS**2 / 2**20  # Room for every kernel value, taken only as it is needed.
 _DEGREES = {"rbf": 0, "linear": 1, "quadratic": 2, "cubic": 3}
 # Counting the solver's steps, unlike timing it, gives the same result on every machine.
 _TRIAL_STEPS_PER_ROW = 10
-_FINAL_STEPS_PER_ROW = 100
+_FINAL_STEPS = 300_000
 _SHARPNESS = 1.5  # Turns margins into probabilities, until validation has found better.
 _KERNEL_CELLS = 2**20
 
@@ -101,9 +102,9 @@ class SVR(Wrapped):
 
     def train(self, task: Task, settings: Settings) -> Machine:
         degree, gamma = _DEGREES[settings["kernel"]], float(settings["scale"]) ** -2
-        steps = _TRIAL_STEPS_PER_ROW if task.trial else _FINAL_STEPS_PER_ROW
+        steps = _TRIAL_STEPS_PER_ROW * max(len(task.X), 500) if task.trial else _FINAL_STEPS
         options = {"kernel": "poly" if degree else "rbf", "degree": degree, "coef0": 1.0}
-        options |= {"gamma": gamma, "C": settings["C"], "max_iter": steps * max(len(task.X), 500)}
+        options |= {"gamma": gamma, "C": settings["C"], "max_iter": steps, "cache_size": _CACHE_MB}
         classifier = svm.SVC(random_state=task.seed, **options)
         if not task.classes:
             weights, intercept = _solve(

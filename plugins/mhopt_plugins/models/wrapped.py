@@ -87,7 +87,8 @@ class Classification:
     def predict(self, X: FloatArray) -> FloatArray:
         probabilities = np.zeros((len(X), self.classes))
         probabilities[:, self.present] = self.core.predict(self.inputs.apply(X))
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
 
 
 @attrs.frozen(eq=False)
@@ -144,7 +145,7 @@ class Wrapped(ABC):
     def fit(self, X: FloatArray, y: Any, search: Tuner) -> Regression | Classification:
         defaults = {
             name: default.overridden(getattr(self, name))
-            for name, default in self.defaults(*X.shape, search.classes > 0).items()
+            for name, default in self.defaults(len(X), X.shape[1], search.classes > 0).items()
         }
         settings = {name: default.value for name, default in defaults.items()}
         space = {name: default.within for name, default in defaults.items() if default.within}

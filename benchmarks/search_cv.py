@@ -1,0 +1,33 @@
+"""SearchCV against RandomizedSearchCV for speed, and against Optuna for the scores it finds."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.svm import SVR
+
+from harness import main, speedup, timed
+from mhopt import SearchCV
+from search_quality import table, tuning_lightgbm, tuning_svr
+
+CANDIDATES = 50
+
+
+def overhead():
+    """Both sides draw from one grid until it is exhausted, so that they make the same fits."""
+    X, y = table("streams")
+    for estimator, name in [(Ridge(), "alpha"), (SVR(), "C")]:
+        grid = {name: np.logspace(-2, 2, CANDIDATES)}
+        ours = SearchCV(estimator, grid, optimizer="random", n_iter=CANDIDATES, random_state=0)
+        peer = RandomizedSearchCV(estimator, grid, n_iter=CANDIDATES, random_state=0)
+        # In turns, so that a change of load meets both.
+        times = [[timed(partial(s.fit, X, y), 1)[0] for s in (ours, peer)] for _ in range(5)]
+        assert ours.best_score_ == peer.best_score_
+        our_time, peer_time = np.min(times, axis=0)
+        work = f"`SearchCV` with `random`, {CANDIDATES} × 5 fits of {type(estimator).__name__}"
+        yield speedup(work, our_time, "RandomizedSearchCV", peer_time, 1)
+
+
+if __name__ == "__main__":
+    main(overhead, tuning_svr, tuning_lightgbm)
