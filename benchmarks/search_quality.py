@@ -5,9 +5,9 @@ from functools import partial
 from importlib.resources import files
 
 import numpy as np
-from harness import Row, main, speedup
 
 import mhopt
+from harness import Row, main, speedup
 
 PRECISIONS = np.logspace(2, -8, 51)
 SEEDS = range(10)

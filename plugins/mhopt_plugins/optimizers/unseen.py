@@ -87,6 +87,8 @@ class Unseen:
             left = np.flatnonzero(~known & ~self._known(self.listed_fingerprints))
             picks = rng.choice(left, min(len(rows), len(left)), replace=False)
             positions[rows[: len(picks)]] = self.listed[picks]
+            # Repeats that remain go last, where the end of the budget cuts a batch short.
+            return positions[self.repeats(positions).argsort(kind="stable")]
         return positions
 
     def _listed_if_due(self) -> "Unseen":

@@ -36,8 +36,8 @@ class Auto:
         ledger = course.ledger.after(course.stage, positions, values)
         stage = course.stage.tell(positions, values)
         if stage.finished(ledger.best) or overdue(stage, ledger):
+            ledger = ledger.closing(stage)
             stage = next_stage(stage, ledger, np.random.default_rng([course.seed, ledger.spent]))
-            ledger.stage_began = ledger.spent
         return Course(
             ledger, stage, course.unseen and course.unseen.without(positions), course.seed
         )

@@ -24,7 +24,7 @@ class Ledger:
     spent: int = 0
     spent_by: dict[str, int] = attrs.Factory(dict)
     stage_began: int = 0
-    population: int = 0  # For the next wide run of CMA-ES; 0 before the first.
+    population: int = 0  # For the next wide run of CMA-ES; 0 until one has ended.
 
     def after(self, stage: Stage, positions: FloatArray, values: FloatArray) -> "Ledger":
         name, count, winner = stage.name, len(values), values.argmin()
@@ -38,6 +38,12 @@ class Ledger:
         elif isinstance(stage, Evolution):
             ledger.best_by_evolution = min(value, self.best_by_evolution)
         return ledger
+
+    def closing(self, stage: Stage) -> "Ledger":
+        population = self.population
+        if isinstance(stage, Evolution):
+            population = max(population, stage.next_population(self.remaining))
+        return attrs.evolve(self, stage_began=self.spent, population=population)
 
     @property
     def remaining(self) -> int:
@@ -77,8 +83,6 @@ def overdue(stage: Stage, ledger: Ledger) -> bool:
 def next_stage(ended: Stage, ledger: Ledger, rng: np.random.Generator) -> Stage:
     problem, best = ledger.problem, ledger.best_position
     d = problem.dimensions
-    if isinstance(ended, Evolution):
-        ledger.population = max(ledger.population, ended.next_population(ledger.remaining))
     if ledger.best == math.inf:
         return _evolution(ledger, rng.uniform(-0.8, 0.8, d))
     if isinstance(ended, Sample | Surrogate | Scan) and ledger.affords_descent(4):

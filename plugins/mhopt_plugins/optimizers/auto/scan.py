@@ -16,7 +16,7 @@ _FIRST_GRID = np.linspace(-1, 1, 6)
 
 @attrs.frozen(eq=False)
 class SeparabilityTest:
-    """Moves half of the coordinates, the other half, and both, to see whether the effects add up."""
+    """Moves half of the coordinates, the other half, and both, to see if the effects add up."""
 
     name = "separability test"
 
@@ -58,7 +58,7 @@ class Scan:
     def ask(self, rng: np.random.Generator) -> FloatArray:
         axes, tried = np.arange(len(self.base)), len(self.places) - 1
         if not self.rounds:
-            return self.places[self.values.argmin(axis=0), axes][None]
+            return np.array([self.places[self.values.argmin(axis=0), axes]])
         positions = np.tile(self.base, (len(axes), 1))
         with np.errstate(all="ignore"):
             places = _FIRST_GRID[tried] if tried < len(_FIRST_GRID) else self._next_places()
@@ -96,4 +96,4 @@ class Scan:
         promised = np.where((f[1] < f[0]) & (f[1] < f[2]) & (promised < 0), promised, 0)
         best = promised.argmin(axis=0)
         trusted = (promised[best, axes] < 0) & (self.rounds % 4 > 0)
-        return np.where(trusted, lowest[best, axes], halves)
+        return np.asarray(np.where(trusted, lowest[best, axes], halves))

@@ -8,7 +8,7 @@ import numpy as np
 from mhopt import FloatArray, Problem
 from mhopt_plugins.optimizers.bo import BO, Observations
 
-_BO = BO(temper=True)
+_BO = BO(rugged=True)
 
 
 class Stage(Protocol):

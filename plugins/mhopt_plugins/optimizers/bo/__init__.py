@@ -32,14 +32,15 @@ class BO:
         acquisition: Expected improvement "ei", its probability "pi", or the bound "ucb".
         initial: How many random points come first.
         batch: Points proposed at a time; by default from 2 to 16, growing with the budget.
-        temper: Model the worse half of the values on a log scale, so that a few terrible ones do
-            not hide the differences among the good.
+        rugged: Suit losses such as cross-validation scores, which have terrible outliers and
+            fine detail that no kernel fits: model the worse half of the values on a log scale,
+            expect little of unvisited places, and keep half of each batch near the best point.
     """
 
     acquisition: str = attrs.field(default="ei", validator=valid.one_of("ei", "pi", "ucb"))
     initial: int = attrs.field(default=10, validator=valid.whole(1))
     batch: int | None = attrs.field(default=None, validator=valid.whole(1))
-    temper: bool = attrs.field(default=False, validator=valid.flag())
+    rugged: bool = attrs.field(default=False, validator=valid.flag())
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Observations:
         kinds = problem.kinds
@@ -68,9 +69,12 @@ class BO:
         process = Process.through(x, y, owners(kinds), state.kernel)
         best = float((process.predict(x)[0] if problem.noisy else y).min())
         acquisition = Acquisition(self.acquisition, process, kinds, best)
-        return state.unseen.freshened(
-            acquisition.batch(count, positions[:3], state.unseen, rng), rng
-        )
+        # Every second pick stays near the best point, whatever the size of a batch.
+        told = len(state.values)
+        settled = self.rugged and told >= 1.5 * self.initial
+        nearby = [settled and number % 2 == 1 for number in range(told, told + count)]
+        picks = acquisition.batch(nearby, positions[:3], state.unseen, rng)
+        return state.unseen.freshened(picks, rng)
 
     def tell(self, state: Observations, positions: FloatArray, values: FloatArray) -> Observations:
         state = attrs.evolve(
@@ -89,7 +93,7 @@ class BO:
         return attrs.evolve(state, kernel=kernel, fitted_to=count)
 
     def _modelled(self, state: Observations) -> tuple[FloatArray, FloatArray]:
-        """Positions and standardized values, best first: of many, the best and a spread of others."""
+        """Positions and standardized values, best first: of many, the best and some others."""
         order = state.values.argsort(kind="stable")
         if len(order) > _MOST_MODELLED:
             half = _MOST_MODELLED // 2
@@ -97,8 +101,9 @@ class BO:
         values = state.values[order]
         y = values[values < np.inf]
         y = y / (abs(y).max() or 1)  # Squares of the values themselves could overflow.
-        if self.temper and (lead := (median := np.median(y)) - y[0]) > 1e-300:
+        if self.rugged and (lead := (median := np.median(y)) - y[0]) > 1e-300:
             y = np.minimum(y, median) + lead * np.log1p(np.maximum(y - median, 0) / lead)
         # A failure counts as the worst value, which keeps the search away from its surroundings.
         y = np.append(y, np.full(len(values) - len(y), y[-1] + (y[0] == y[-1])))
-        return state.positions[order], (y - y.mean()) / y.std()
+        expected = np.quantile(y, 0.9) if self.rugged else y.mean()
+        return state.positions[order], (y - expected) / y.std()

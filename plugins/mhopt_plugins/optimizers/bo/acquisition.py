@@ -45,18 +45,26 @@ class Acquisition:
     best: float
 
     def batch(
-        self, count: int, leaders: FloatArray, unseen: Unseen, rng: np.random.Generator
+        self, nearby: list[bool], leaders: FloatArray, unseen: Unseen, rng: np.random.Generator
     ) -> FloatArray:
-        """Each pick is believed to equal the best value, which sends the next one elsewhere."""
+        """A pick for each entry of `nearby`, which says whether it must lie near the best point.
+
+        Each is then believed to equal the best value, which sends the next one elsewhere.
+        """
         candidates = self._ranked(self._candidates(leaders, rng))
         if self.kinds.levels.any():
             candidates = candidates[: 4 * _SHORTLIST]
             repeats = unseen.repeats(candidates)
             candidates = candidates if repeats.all() else candidates[~repeats]
-        shortlist, acquisition, picks = candidates[:_SHORTLIST], self, []
-        for _ in range(count):
-            starts = acquisition._ranked(shortlist)[: _REFINED + len(picks)]
-            finalists = acquisition._ranked(np.vstack([acquisition._refined(starts), starts]))
+        shortlist, acquisition = candidates[:_SHORTLIST], self
+        picks: list[FloatArray] = []
+        for near in nearby:
+            if near:
+                finalists = self._jittered(leaders[[0] * 32], 0.15, rng)
+            else:
+                starts = acquisition._ranked(shortlist)[: _REFINED + len(picks)]
+                finalists = np.vstack([acquisition._refined(starts), starts])
+            finalists = acquisition._ranked(finalists)
             picks.append(pick := finalists[unseen.repeats(finalists).argmin(), None])
             unseen = unseen.without(pick)
             process = acquisition.process.believing(features(pick, self.kinds), self.best)
@@ -69,10 +77,15 @@ class Acquisition:
         count = _CANDIDATES if len(self.process.lengths) <= 500 else _SHORTLIST
         spread = (qmc.Sobol(d, scramble=False).random(count) + rng.random(d)) % 1 * 2 - 1
         near = leaders[rng.integers(len(leaders), size=_NEARBY)]
-        widths = 10 ** rng.uniform(-2.5, -0.3, (_NEARBY, 1)) * ~self.kinds.categorical
-        near = (near + widths * rng.standard_normal(near.shape)).clip(-1, 1)
+        near = self._jittered(near, 10 ** rng.uniform(-2.5, -0.3, (_NEARBY, 1)), rng)
         near[::2] = mutated(near[::2], self.kinds, rng)
         return np.vstack([spread, near])
+
+    def _jittered(
+        self, positions: FloatArray, width: float | FloatArray, rng: np.random.Generator
+    ) -> FloatArray:
+        steps = width * ~self.kinds.categorical * rng.standard_normal(positions.shape)
+        return np.asarray(positions + steps).clip(-1, 1)
 
     def _ranked(self, positions: FloatArray) -> FloatArray:
         mean, deviation = self.process.predict(features(positions, self.kinds))

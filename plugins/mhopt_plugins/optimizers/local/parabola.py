@@ -10,4 +10,4 @@ def vertex(t: FloatArray, f: FloatArray) -> FloatArray:
     with np.errstate(all="ignore"):
         left, right = (f[1] - f[0]) / (t[1] - t[0]), (f[2] - f[1]) / (t[2] - t[1])
         lowest = (t[0] + t[1]) / 2 - left * (t[2] - t[0]) / (2 * (right - left))
-    return np.where((right > left) & np.isfinite(lowest), lowest, t[1])
+    return np.asarray(np.where((right > left) & np.isfinite(lowest), lowest, t[1]))
