@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ def steady_generations(function, space, population, workers, generations):
     return np.diff(clock), result.history.mean[-generations:]
 
 
-def overhead(trials=40):
+def overhead(trials=60):
     """Seconds per evaluation of a function that costs nothing, with two workers."""
 
     def sphere(x):
@@ -64,12 +65,14 @@ def overhead(trials=40):
         per_agent = statistics.mean(generations[5:]) / 100
         yield speedup("Ray overhead, 100 agents", ours, "one task per agent", per_agent, 10)
 
-        results = tune.Tuner(
+        tuner = tune.Tuner(
             lambda config: {"value": config["x"] ** 2, "at": time.time()},
             param_space={"x": tune.uniform(-5, 5)},
             tune_config=tune.TuneConfig(num_samples=trials, reuse_actors=True),
             run_config=tune.RunConfig(storage_path=folder, verbose=0),
-        ).fit()
+        )
+        with redirect_stdout(sys.stderr):  # Tune prints, whatever its verbosity.
+            results = tuner.fit()
         later_half = sorted(result.metrics["at"] for result in results)[trials // 2 :]
         per_trial = np.diff(later_half).mean()
         yield speedup("Ray overhead, 100 agents", ours, "a Ray Tune trial", per_trial, 100)

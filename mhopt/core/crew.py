@@ -129,14 +129,15 @@ class Crew:
         self.idle.append(worker)
         del self._busy[worker]
         self._failed_starts = 0
-        if rows is None and isinstance(error, ModuleNotFoundError):
+        if rows is not None or error is None:
+            return rows, answer, error
+        self._task = None  # The workers do not hold it.
+        if isinstance(error, ModuleNotFoundError):
             raise BackendError(
                 f"A worker lacks the package or module {error.name!r}. Install it wherever "
                 "workers run; on Ray, the backend's `runtime_env` can bring it."
             ) from error
-        if rows is None and error is not None:
-            raise error
-        return rows, answer, error
+        raise error
 
     def _count_failed_start(self, loss: WorkerLost) -> None:
         self._failed_starts += 1

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import attrs
@@ -105,7 +106,7 @@ class Scheduler:
                 yield index, task(item)
             return
         backlog = _Backlog(len(items))
-        with self._crew.engaged(task):
+        with self._crew.engaged(partial(task)):  # Sent afresh, as it may have changed since.
             while backlog.unfinished:
                 self._crew.hire(backlog.unfinished)
                 while self._crew.idle and backlog.waiting:

@@ -163,6 +163,15 @@ class TestOneSetOfWorkers:
         with pytest.raises(mhopt.BackendError, match=r"lacks the package .*only_on_the_driver"):
             list(scheduler.map(lambda _: module.answer, [0]))
 
+    def test_each_map_sends_the_task_as_it_is_then(self, scheduler):
+        def task(_):
+            return len(seen)
+
+        seen = []
+        for count in range(2):
+            assert dict(scheduler.map(task, [0, 1])) == {0: count, 1: count}
+            seen.append(count)
+
     def test_what_cannot_be_sent_is_named(self, scheduler):
         lock = threading.Lock()
         with pytest.raises(TypeError, match=r"cannot be sent to workers.*lock"):
