@@ -7,7 +7,7 @@ ABSENT = "–"
 
 def _typeset(text: str) -> str:
     digits, _, exponent = text.partition("e")
-    if float(digits) == 0:
+    if not digits.strip("-0."):
         digits = digits.lstrip("-")
     return (f"{digits}e{int(exponent)}" if exponent else digits).replace("-", "−")
 

@@ -9,7 +9,6 @@ Panels are placed in inches, not by a layout engine, which would cost as much as
 """
 
 import math
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -33,10 +32,11 @@ FONT_SIZE = 8
 INK = "#222222"
 GREY = "#777777"
 FAINT = "#dddddd"
-# Okabe and Ito's colours without the yellow, which fades on white, then Paul Tol's muted ones.
+# Okabe and Ito's colours without the yellow, which fades on white, then Paul Tol's.
 PALETTE = (
     "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00",
     "#332288", "#999933", "#882255", "#44aa99", "#117733", "#aa4499",
+    "#cc6677", "#ddcc77", "#004488", "#997700",
 )  # fmt: skip
 # Their number shares no factor with the palette's, so a colour that recurs has another marker.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
@@ -114,11 +114,6 @@ def text_width(texts: Iterable[str], size: float = FONT_SIZE) -> float:
     font = FontProperties(size=size)
     measure = text_to_path.get_text_width_height_descent
     return max((measure(text, font, False)[0] for text in texts), default=0.0) / 72
-
-
-def file_name(text: str) -> str:
-    """Lower-case letters, digits and hyphens: safe on any file system and in LaTeX."""
-    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "unnamed"
 
 
 def _tick(value: float, _position: int) -> str:

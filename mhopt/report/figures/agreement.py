@@ -1,0 +1,135 @@
+"""Predictions against observations."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from mhopt.report import style
+from mhopt.report.figures import parts
+from mhopt.report.figures.parts import Plate, Scale
+from mhopt.report.numbers import rounded
+from mhopt.report.subject import SPLITS, Subject, score
+
+_EQUAL = (parts.sample(style.GREY, line="--", lw=0.8), "1:1")
+_OFF_SCALE = " Predictions off the scale are drawn at its edge."
+
+
+def slope_and_intercept(table: pd.DataFrame) -> tuple[float, float]:
+    """Of the least-squares line of predicted on observed."""
+    x, y = table["observed"].to_numpy(), table["predicted"].to_numpy()
+    if np.ptp(x) == 0:
+        return math.nan, math.nan
+    slope = np.mean((x - x.mean()) * (y - y.mean())) / x.var()
+    return slope, y.mean() - slope * x.mean()
+
+
+def _frames(
+    subject: Subject, titles: list[str], scale: Scale, key: parts.Key
+) -> tuple[Figure, list[Axes]]:
+    across, up = subject.axis_label("Observed"), subject.axis_label("Predicted", 14)
+    figure, axes = parts.small_multiples(titles, across, up, key=[_EQUAL, *key])
+    for panel in axes:
+        scale.apply(panel.xaxis, panel.yaxis)
+        panel.plot([scale.low, scale.high], [scale.low, scale.high], "--", c=style.GREY, lw=0.8)
+    return figure, axes
+
+
+def _cloud(axes: Axes, table: pd.DataFrame, scale: Scale, colour: str, **look: Any) -> None:
+    shown = parts.thinned(table)
+    parts.dots(axes, shown["observed"], scale.pin(shown["predicted"]), colour, **look)
+
+
+def _fitted_line(axes: Axes, table: pd.DataFrame, scale: Scale, **look: Any) -> None:
+    slope, intercept = slope_and_intercept(table)
+    x = scale.grid(60 if scale.log else 2)
+    axes.plot(x, slope * x + intercept, lw=0.9, **look)
+
+
+def _admissions(tables: list[pd.DataFrame], scale: Scale) -> str:
+    beyond = any(scale.beyond(table["predicted"]) for table in tables)
+    return scale.remark + _OFF_SCALE * beyond + parts.thinning(tables)
+
+
+def _r(table: pd.DataFrame) -> str:
+    return score("r", parts.correlation(table["observed"], table["predicted"]))
+
+
+def scatter(subject: Subject) -> Iterator[Plate]:
+    for protocol in subject.protocols:
+        tables = parts.held_out(subject, protocol)
+        scale = parts.scale_of(tables.values())
+        key: parts.Key = [(parts.sample(style.INK, line="-", lw=0.9), "Least-squares line")]
+        figure, axes = _frames(subject, list(tables), scale, key)
+        for panel, (model, table) in zip(axes, tables.items(), strict=True):
+            _cloud(panel, table, scale, subject.colours[model])
+            _fitted_line(panel, table, scale, color=style.INK)
+            parts.note(panel, f"R = {_r(table)}")
+        caption = f"{parts.rows_of(protocol)} R is Pearson's correlation over these rows."
+        caption += _admissions(list(tables.values()), scale)
+        yield Plate(
+            f"scatter-{protocol}", f"Predicted against observed, {protocol}", caption, figure
+        )
+
+
+def _by_split(
+    subject: Subject, panels: dict[str, tuple[str, pd.DataFrame]], slopes: bool
+) -> tuple[Figure, str]:
+    """Each panel shows one model's predictions, with the splits told apart."""
+    looks: dict[str, dict[str, Any]] = {
+        "train": {"marker": "o", "mfc": "none", "mew": 0.5, "mec": "#999999"},
+        "validation": {"marker": "x", "mew": 0.7, "mec": style.INK},
+        "test": {"marker": "o"},
+    }
+    lines = {"train": ":", "validation": "-.", "test": "-"}
+    groups = [
+        {split: rows for split in looks if len(rows := table[table["split"] == split])}
+        for _, table in panels.values()
+    ]
+    tables = [table for group in groups for table in group.values()]
+    scale = parts.scale_of(tables)
+    key: parts.Key = [
+        (parts.sample(style.INK, line=lines[split] * slopes, lw=0.9, **look), SPLITS[split].title())
+        for split, look in looks.items()
+        if any(split in group for group in groups)
+    ]
+    figure, axes = _frames(subject, list(panels), scale, key)
+    for panel, (model, _), group in zip(axes, panels.values(), groups, strict=True):
+        notes = ["Slope" if slopes else "R"]
+        for split, table in group.items():
+            _cloud(panel, table, scale, subject.colours[model], **looks[split])
+            if slopes:
+                _fitted_line(panel, table, scale, color=style.INK, ls=lines[split], zorder=3)
+            value = rounded(slope_and_intercept(table)[0], like=0.5) if slopes else _r(table)
+            notes.append(f"{SPLITS[split]} {value}")
+        parts.note(panel, "\n".join(notes))
+    return figure, _admissions(tables, scale)
+
+
+def regression(subject: Subject) -> Iterator[Plate]:
+    for protocol in subject.protocols:
+        panels = {
+            model: (model, subject.table("predictions", protocol=protocol, model=model))
+            for model in parts.held_out(subject, protocol)
+        }
+        figure, admissions = _by_split(subject, panels, slopes=True)
+        caption = "Least-squares lines of predicted on observed. A perfect model has slope 1."
+        title = f"Regression and slope, {protocol}"
+        yield Plate(f"regression-{protocol}", title, caption + admissions, figure)
+
+
+def folds(subject: Subject) -> Iterator[Plate]:
+    """The members of a mean of fold models or, without one, the first model's outer splits."""
+    members = [entry for entry in subject.target.entries if entry.role == "fold"]
+    entry = (members or subject.entries(subject.protocols[0]))[0]
+    protocol, model = entry.protocol, entry.label
+    table = subject.table("predictions", protocol=protocol, model=model)
+    repeats = list(table.groupby("repeat"))[:12]
+    panels = {f"Fold {repeat + 1}": (model, rows) for repeat, rows in repeats}
+    figure, admissions = _by_split(subject, panels, slopes=False)
+    caption = f"{model}: one fit per fold. R is Pearson's correlation.{admissions}"
+    yield Plate("folds", f"Each fold's model, {protocol}", caption, figure)

@@ -1,0 +1,90 @@
+"""The data, before any model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import MaxNLocator
+
+from mhopt.report import style
+from mhopt.report.figures import parts
+from mhopt.report.figures.parts import Plate, Scale
+from mhopt.report.numbers import rounded
+from mhopt.report.subject import Subject, with_unit
+
+_MOST_COLUMNS = 24
+_MOST_NUMBERED = 16
+
+
+def _columns(subject: Subject) -> tuple[list[str], str]:
+    """The numeric columns that fit into a figure, target first, and what to say of the others."""
+    names = [subject.name] * (not subject.target.classes) + subject.numeric_inputs
+    rest = f" The first {_MOST_COLUMNS} of {len(names):,} columns; the table has them all."
+    return names[:_MOST_COLUMNS], rest * (len(names) > _MOST_COLUMNS)
+
+
+def histograms(subject: Subject) -> Iterator[Plate]:
+    names, rest = _columns(subject)
+    if not names:
+        return
+    figure, axes = style.panels(len(names), 4, height=0.85, top=0.1, right=0.25, gap=(0.5, 0.55))
+    any_log = False
+    for index, (panel, name) in enumerate(zip(axes, names, strict=True)):
+        values, unit = subject.data[name].dropna().to_numpy(float), subject.unit(name)
+        panel.set_xlabel(style.label(with_unit(name, unit), 26), labelpad=2)
+        panel.set_ylabel("Rows" * (index % 4 == 0))
+        panel.yaxis.set_major_locator(MaxNLocator(2, integer=True, steps=[1, 2, 5, 10]))
+        if len(values):
+            scale = Scale.of(values)
+            any_log |= scale.log
+            bins = scale.grid(int(np.clip(np.sqrt(len(values)), 8, 30)) + 1)
+            colour = style.INK if name == subject.name else "#999999"
+            panel.stairs(np.histogram(values, bins)[0], bins, fill=True, color=colour)
+            scale.apply(panel.xaxis)
+    caption = "The rows used, before any imputing."
+    caption += " The target is dark." * (subject.name in names)
+    caption += " Strongly skewed columns have a logarithmic scale." * any_log
+    yield Plate("histograms", "Histograms", caption + rest, figure)
+
+
+def correlations(subject: Subject) -> Iterator[Plate]:
+    names, rest = _columns(subject)
+    table = subject.table("correlations")
+    table = table[table["first"].isin(names) & table["second"].isin(names)]
+    if table.empty:
+        return
+    size, labels = len(names) - 1, [style.label(name, 24) for name in names]
+    room = style.text_width(labels) + 0.2
+    side = max(1.4, min(0.48 * size, style.WIDTH - room - 0.95))
+    figure, [axes] = style.panels(
+        height=side,
+        width=room + side + 0.95,
+        left=room,
+        right=0.95,
+        top=0.1,
+        bottom=0.75 * room + 0.1,
+    )
+    grid = np.full((size, size), np.nan)
+    for pair in table.dropna(subset="r").itertuples():
+        column, row = sorted((names.index(pair.first), names.index(pair.second)))
+        grid[row - 1, column] = pair.r
+        text = rounded(pair.r, like=1) * (len(names) <= _MOST_NUMBERED) + "*" * (pair.p < 0.05)
+        look = {
+            "size": parts.SMALL - (size > 10),
+            "c": "white" if abs(pair.r) > 0.65 else style.INK,
+        }
+        axes.text(column + 0.5, row - 0.5, text, ha="center", va="center", **look)
+        if pair.collinear:
+            box = Rectangle((column + 0.04, row - 0.96), 0.92, 0.92, fill=False, ec="black", lw=1.5)
+            axes.add_artist(box)
+    mesh = axes.pcolormesh(grid, cmap="RdBu_r", vmin=-1, vmax=1, zorder=0)
+    centres = np.arange(size) + 0.5
+    axes.set_xticks(centres, labels[:-1], rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(centres, labels[1:])
+    axes.set_ylim(size, 0)
+    axes.spines[:].set_visible(False)
+    axes.tick_params(length=0, labelsize=style.FONT_SIZE)
+    bar = axes.inset_axes((1 + 0.15 / side, 1 - 1.4 / side, 0.12 / side, 1.4 / side))
+    figure.colorbar(mesh, bar, ticks=(-1, 0, 1), label="Pearson's r")
+    caption = "A star marks p < 0.05. A frame marks two inputs with |r| above 0.8."
+    yield Plate("correlations", "Correlation matrix", caption + rest, figure)

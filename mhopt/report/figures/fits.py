@@ -1,0 +1,147 @@
+"""What went on inside the fits, and what the fitted models lean on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from mhopt.report import style
+from mhopt.report.figures import parts
+from mhopt.report.figures.parts import Plate
+from mhopt.report.subject import SPLITS, Subject, with_unit
+
+_MOST_INPUTS = 25
+
+
+def median_progress(table: pd.DataFrame) -> pd.DataFrame:
+    """The quartiles over the repeats of the best fitness so far, by evaluations."""
+    best = table.pivot_table(index="evaluations", columns="repeat", values="best", aggfunc="min")
+    best = best.replace([np.inf, -np.inf], np.nan).ffill().dropna()
+    best = best.iloc[np.unique(np.linspace(0, len(best) - 1, min(len(best), 120)).astype(int))]
+    return best.quantile([0.25, 0.5, 0.75], axis="columns").T
+
+
+def _longest_search(table: pd.DataFrame) -> pd.DataFrame:
+    """A fit may search several times, and not always for the same fitness."""
+    longest = table.groupby("search")["evaluations"].max().idxmax()
+    return table[table["search"] == longest]
+
+
+def _progress(axes: Axes, table: pd.DataFrame, colour: str, line: str) -> None:
+    curve = median_progress(table)
+    if line == "-":
+        axes.fill_between(
+            curve.index, curve[0.25], curve[0.75], step="post", color=colour, alpha=0.2, lw=0
+        )
+    marker = "o" * (len(curve) < 3)
+    axes.step(curve.index, curve[0.5], line + marker, where="post", color=colour)
+
+
+def convergence(subject: Subject) -> Iterator[Plate]:
+    for protocol in subject.protocols:
+        tables = {
+            model: _longest_search(table)
+            for model in subject.featured(protocol)
+            if len(table := subject.table("convergence", protocol=protocol, model=model))
+        }
+        if not tables:
+            continue
+        pairs = subject.table("comparisons", kind="random").itertuples()
+        twins = {pair.model: pair.rival for pair in pairs if protocol == "nested"}
+        key: parts.Key = [(parts.sample(style.GREY, line="--"), "Random search, same budget")]
+        figure, axes = parts.small_multiples(
+            list(tables),
+            "Evaluations",
+            "Best fitness so far",
+            most_columns=3,
+            height=1.5,
+            key=key if twins.keys() & tables.keys() else None,
+        )
+        for panel, (model, table) in zip(axes, tables.items(), strict=True):
+            _progress(panel, table, subject.colours[model], "-")
+            twin = subject.table("convergence", protocol=protocol, model=twins.get(model))
+            if len(twin := twin[twin["search"] == table["search"].iloc[0]]):
+                _progress(panel, twin, style.GREY, "--")
+            panel.set_xlim(left=0)
+        caption = (
+            "The longest search of each fit: the median over the splits and, shaded, the middle "
+            "half. Fitness is what the search minimized, on training rows and on the model's own "
+            "scale. It is not the error on new samples."
+        )
+        yield Plate(f"convergence-{protocol}", f"Convergence, {protocol}", caption, figure)
+
+
+def trees(subject: Subject) -> Iterator[Plate]:
+    table = subject.table("curves")
+    if table.empty:
+        return
+    groups = dict(list(table.groupby(["setting", "metric", "split"], sort=False)))
+    colours = {model: subject.colours.get(model, style.GREY) for model in table["model"].unique()}
+    key = parts.model_key(subject, [model for model in colours if model in subject.markers], "-")
+    figure, axes = style.panels(len(groups), min(2, len(groups)), height=1.7, key=key)
+    for panel, ((setting, metric, split), rows) in zip(axes, groups.items(), strict=True):
+        panel.set(title=f"{SPLITS[split].title()} rows", xlabel=style.label(setting.capitalize()))
+        panel.set_ylabel(style.label(subject.metric_label(metric), 26))
+        for model, curve in rows.groupby("model", sort=False):
+            values = curve.groupby("at")["value"].mean()
+            marker = subject.markers.get(model, "")
+            panel.plot(values.index, values, color=colours[model], marker=marker, ms=3, lw=1)
+    caption = (
+        "The published models, refitted at each value. A value picked from the test rows' curve "
+        "would make their score optimistic."
+    )
+    yield Plate("trees", f"Error against {table['setting'].iloc[0]}", caption, figure)
+
+
+def sensitivity(subject: Subject) -> Iterator[Plate]:
+    for protocol in subject.protocols:
+        table = subject.table("sensitivity", protocol=protocol)
+        table = table[table["model"].isin(subject.featured(protocol))]
+        if table.empty:
+            continue
+        order = table.groupby("input")["permutation"].median().sort_values(ascending=False)
+        inputs, models = list(order.index[:_MOST_INPUTS]), list(table["model"].unique())
+        error = "error rate" if subject.target.classes else "RMSE"
+        unit = subject.metric_unit("error_rate" if subject.target.classes else "rmse")
+        measures = {"permutation": with_unit(f"Rise in {error} when shuffled", unit)}
+        if table["cosine"].notna().any():
+            measures["cosine"] = "Cosine amplitude"
+        key = parts.model_key(subject, models)
+        row = parts.ROW + 0.015 * len(models)
+        figure, axes = parts.labelled_rows(inputs, len(measures), len(measures), row=row, key=key)
+        offsets = np.linspace(-0.35, 0.35, len(models) + 2)[1:-1]
+        for panel, (measure, name) in zip(axes, measures.items(), strict=True):
+            panel.set_xlabel(style.label(name, 46))
+            for stripe in range(0, len(inputs), 2):
+                panel.axhspan(stripe - 0.5, stripe + 0.5, color="#f4f4f4", lw=0, zorder=0)
+            for model, offset in zip(models, offsets, strict=True):
+                values = table[table["model"] == model].set_index("input")[measure].reindex(inputs)
+                y = np.arange(len(inputs)) + offset
+                panel.plot(values.to_numpy(), y, subject.markers[model], c=subject.colours[model])
+        axes[0].axvline(0, color=style.INK, lw=0.7)
+        caption = (
+            "On held-out rows. Shuffling an input shows how much a model leans on it, though "
+            "correlated inputs can stand in for each other. It does not show a cause."
+        )
+        if "cosine" in measures:
+            caption += " Cosine amplitude is high for any input that keeps far from zero."
+        if len(order) > len(inputs):
+            caption += f" The {len(inputs)} strongest of {len(order)} inputs."
+        yield Plate(f"sensitivity-{protocol}", f"Input sensitivity, {protocol}", caption, figure)
+
+
+def selection(subject: Subject) -> Iterator[Plate]:
+    table = subject.table("selection").sort_values("kept", ascending=False, kind="stable")
+    if table.empty:
+        return
+    shown = table.head(2 * _MOST_INPUTS)
+    figure, [axes] = parts.labelled_rows(list(shown["input"]), right=0.7)
+    axes.barh(range(len(shown)), 100 * shown["kept"] / shown["splits"], 0.7, color=style.GREY)
+    axes.set(xlim=(0, 100), xlabel="Outer splits in which the input was kept (%)")
+    for index, row in enumerate(shown.itertuples()):
+        axes.text(101, index, f"{row.kept} of {row.splits}", va="center", size=parts.SMALL)
+    caption = "Inputs were searched inside each split's training rows."
+    if len(table) > len(shown):
+        caption += f" The {len(shown)} kept most often, of {len(table)}."
+    yield Plate("selection", "Which inputs to measure", caption, figure)

@@ -1,0 +1,210 @@
+"""Models' scores against each other."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch, Wedge
+
+from mhopt.report import style
+from mhopt.report.figures import parts
+from mhopt.report.figures.parts import Plate, Scale
+from mhopt.report.subject import SPLITS, Subject, score
+from mhopt.study.metrics import METRICS
+
+
+def _reach(values: Any, centres: Any, zero: bool = False) -> Scale:
+    """A range that holds the values, except those that dwarf the typical one of `centres`."""
+    values = np.append(np.asarray(values, float), [0.0] * zero)
+    values, sizes = values[np.isfinite(values)], np.abs(np.asarray(centres, float))
+    if not len(values) or not np.isfinite(sizes).any():
+        return Scale(0, 1)
+    limit = 5 * float(np.nanmedian(sizes)) or math.inf
+    low, high = max(values.min(), -limit), min(values.max(), limit)
+    margin = 0.04 * (high - low) or 0.5
+    return Scale(low if zero and low == 0 else low - margin, high + margin)
+
+
+def _estimate(axes: Axes, row: float, value: float, ends: Any, scale: Scale, colour: str) -> None:
+    """A dot with its interval. Off the scale, it is an arrowhead at the edge."""
+    axes.plot(scale.pin(ends), [row, row], color=colour, lw=1.8, solid_capstyle="butt")
+    marker = ">" if value > scale.high else "<" if value < scale.low else "o"
+    axes.plot(scale.pin(value), row, marker, c=colour, ms=6, mec="white", mew=0.6, clip_on=False)
+
+
+def scores(subject: Subject) -> Iterator[Plate]:
+    if subject.chosen is None:
+        return
+    metric = subject.error_metric
+    rows = [row for m in subject.models("nested") if (row := subject.summary("nested", m, metric))]
+    rows.sort(key=lambda row: np.nan_to_num(row.value, nan=math.inf))
+    models = [row.model for row in rows]
+    each = subject.table("scores", protocol="nested", split="test", metric=metric)
+    rivals = subject.table("comparisons", model=subject.chosen).drop_duplicates("rival")
+    figure, (left, right) = parts.labelled_rows(models, 2, 2, gap=0.4)
+
+    scale = _reach(each["value"], [row.value for row in rows])
+    left.set(title="Error on held-out rows", xlabel=style.label(subject.metric_label(metric)))
+    scale.apply(left.xaxis)
+    y = each["model"].map({model: index for index, model in enumerate(models)})
+    left.plot(scale.pin(each["value"]), y, "|", color="#aaaaaa", ms=7, mew=0.6)
+    for index, row in enumerate(rows):
+        _estimate(left, index, row.value, [row.low, row.high], scale, subject.colours[row.model])
+
+    # Saved as the chosen model's error less the rival's; a row here belongs to the rival.
+    excess = -rivals[["difference", "high", "low"]].to_numpy(float)
+    scale = _reach([*excess.ravel(), 0], np.abs(excess).max(axis=1))
+    parts.title(right, f"Excess over {subject.chosen}")
+    right.set_xlabel(style.label(f"Difference in {subject.metric_label(metric)}"))
+    right.axvline(0, color=style.INK, lw=0.7)
+    scale.apply(right.xaxis)
+    for rival, (value, *ends) in zip(rivals["rival"], excess, strict=True):
+        _estimate(right, models.index(rival), value, ends, scale, subject.colours[rival])
+    caption = (
+        "Left: each outer split (ticks), and all held-out rows together, with a 95% interval. Right: how much "
+        f"larger each model's error is than that of {subject.chosen}, on the same rows. An interval "
+        "that crosses zero is no measurable difference. Intervals allow for overlapping training "
+        "sets, but not for the number of comparisons."
+    )
+    if len(rivals) < len(models) - 1:
+        caption += " The other models' baselines are compared with those models, in the table."
+    yield Plate("scores", "Models and baselines, nested", caption, figure)
+
+
+def bars(subject: Subject) -> Iterator[Plate]:
+    models, metrics, protocols = subject.featured(), subject.target.metrics, subject.protocols
+    fills = {"nested": 1.0, "published": 0.35}
+    key: parts.Key = [(Patch(fc=(style.INK, fills[p]), ec=style.INK), p.title()) for p in protocols]
+    thickness = 0.84 / len(protocols)
+    figure, axes = parts.labelled_rows(
+        models,
+        len(metrics),
+        3 if len(metrics) in (3, 5, 6) else min(2, len(metrics)),
+        row=0.08 + 0.12 * len(protocols),
+        gap=0.7,
+        right=0.6,
+        key=key if len(protocols) > 1 else None,
+    )
+    colours = [subject.colours[model] for model in models]
+    for panel, metric in zip(axes, metrics, strict=True):
+        means = np.array([[subject.value(p, m, metric) for m in models] for p in protocols])
+        parts.title(panel, subject.metric_label(metric))
+        if np.isnan(means).all():
+            panel.set_xticks([])
+            parts.note(panel, "Undefined on these data")
+            continue
+        scale = _reach(means.ravel(), means.ravel(), zero=True)
+        scale.apply(panel.xaxis)
+        for index, protocol in enumerate(protocols):
+            y = np.arange(len(models)) - 0.42 + thickness * (index + 0.5)
+            faces = [(colour, fills[protocol]) for colour in colours]
+            panel.barh(
+                y, scale.pin(means[index]), 0.85 * thickness, color=faces, ec=colours, lw=0.5
+            )
+            for row, model, value in zip(y, models, means[index], strict=True):
+                if model in subject.models(protocol):
+                    edge = panel.get_yaxis_transform()
+                    text = score(metric, value)
+                    panel.text(1.02, row, text, transform=edge, va="center", size=parts.SMALL)
+    caption = "On held-out rows. Each bar's value stands at its right."
+    yield Plate("bars", "Scores by metric", caption, figure)
+
+
+def _stages(subject: Subject) -> dict[str, pd.DataFrame]:
+    """Scores, models by metrics, for each protocol's training and test rows."""
+    metrics = [m for m in subject.target.metrics if METRICS[m].higher_is_better is not None]
+    stages = {}
+    for protocol in subject.protocols:
+        models = subject.featured(protocol)
+        for split in subject.splits(protocol):
+            means = [[subject.value(protocol, m, key, split) for key in metrics] for m in models]
+            table = pd.DataFrame(means, models, metrics).dropna(axis="columns", how="all")
+            if split in ("train", "test") and table.size:
+                stages[f"{protocol.title()}, {SPLITS[split]}"] = table
+    return stages
+
+
+def ranks(means: pd.DataFrame) -> pd.DataFrame:
+    """1 is best, and equal scores share a rank."""
+    signs = [-1 if METRICS[metric].higher_is_better else 1 for metric in means]
+    return (means * signs).rank(method="min")
+
+
+def bump(subject: Subject) -> Iterator[Plate]:
+    if not (stages := _stages(subject)):
+        return
+    most = max(map(len, stages.values()))
+    figure, axes = style.panels(
+        len(stages),
+        len(stages),
+        height=0.26 * most + 0.3,
+        left=0.45,
+        bottom=0.75,
+        gap=(0.35, 0),
+        key=parts.model_key(subject, subject.featured(), "-"),
+    )
+    for panel, (stage, means) in zip(axes, stages.items(), strict=True):
+        x = range(means.shape[1])
+        panel.set(title=stage, ylim=(most + 0.5, 0.5), yticks=range(1, most + 1))
+        panel.set_xlim(-0.4, len(x) - 0.6)
+        labels = [METRICS[metric].label for metric in means]
+        panel.set_xticks(x, labels, rotation=35, ha="right", rotation_mode="anchor")
+        for model, places in ranks(means).iterrows():
+            look = {"color": subject.colours[model], "marker": subject.markers[model]}
+            panel.plot(x, places.to_numpy(), lw=1.8, ms=7, mec="white", mew=0.6, **look)
+    axes[0].set_ylabel("Rank (1 is best)")
+    caption = "Ranks of the scores. A rank does not say whether a difference is measurable."
+    yield Plate("bump", "Bump chart", caption, figure)
+
+
+def _fan(axes: Axes, subject: Subject, metric: str, means: pd.Series) -> None:
+    axes.set(xlim=(-1.6, 1.6), ylim=(-0.1, 1.5))
+    axes.set_axis_off()
+    scale, step = _reach(means, means, zero=True), 180 / len(means)
+    for index, (model, value) in enumerate(means.items()):
+        start, radius = 180 - step * (index + 1), np.clip(np.nan_to_num(value) / scale.high, 0, 1)
+        for size, colour in ((1, "#f2f2f2"), (radius, subject.colours[model])):
+            axes.add_artist(Wedge((0, 0), size, start, start + step, fc=colour, ec="white", lw=0.6))
+        angle = start + step / 2
+        axes.text(
+            1.05 * math.cos(math.radians(angle)),
+            1.05 * math.sin(math.radians(angle)),
+            score(metric, value),
+            size=parts.SMALL - 1,
+            va="center",
+            ha="right" if angle > 90 else "left",
+            rotation=angle - 180 * (angle > 90),
+            rotation_mode="anchor",
+        )
+
+
+def fan(subject: Subject) -> Iterator[Plate]:
+    if not (stages := _stages(subject)):
+        return
+    metrics = list(dict.fromkeys(metric for means in stages.values() for metric in means))
+    columns = len(stages)
+    figure, axes = style.panels(
+        columns * len(metrics),
+        columns,
+        height=1.05,
+        width=max(4, 2.4 * columns),
+        left=(margin := max(4, 2.4 * columns) / 2 - 1.2 * columns + 0.15),
+        right=margin,
+        bottom=0.05,
+        gap=(0.3, 0.25),
+        key=[(Patch(fc=subject.colours[m]), style.label(m)) for m in subject.featured()],
+    )
+    cells = ((metric, stage, means) for metric in metrics for stage, means in stages.items())
+    for panel, (metric, stage, means) in zip(axes, cells, strict=True):
+        _fan(panel, subject, metric, means.reindex(columns=metrics)[metric])
+        panel.text(0, -0.07, subject.metric_label(metric), ha="center", va="top")
+        if metric == metrics[0]:
+            panel.set_title(stage, loc="center", pad=8)
+    caption = (
+        "A blade's length is the model's score, on a scale of its own in each fan. "
+        "A negative score has no blade."
+    )
+    yield Plate("fan", "Fan plot", caption, figure)
