@@ -183,7 +183,7 @@ def faults(runs=25):
     """Each run meets four faults, on one cluster of a head and two nodes."""
     optimizers = ["gwo", "pso", "lshade", "cmaes", "ga"]
     differing = 0
-    with ray_cluster() as cluster:
+    with redirect_stdout(sys.stderr), ray_cluster() as cluster:  # Ray reports every death.
         for seed in range(runs):
             optimizer = optimizers[seed % len(optimizers)]
             with tempfile.TemporaryDirectory() as folder:
