@@ -63,7 +63,8 @@ class Acquisition:
                 finalists = self._jittered(leaders[[0] * 32], 0.15, rng)
             else:
                 starts = acquisition._ranked(shortlist)[: _REFINED + len(picks)]
-                finalists = np.vstack([acquisition._refined(starts), starts])
+                refined = acquisition._refined(starts[:1] if self._wide else starts)
+                finalists = np.vstack([refined, starts])
             finalists = acquisition._ranked(finalists)
             picks.append(pick := finalists[unseen.repeats(finalists).argmin(), None])
             unseen = unseen.without(pick)
@@ -71,10 +72,15 @@ class Acquisition:
             acquisition = attrs.evolve(self, process=process)
         return np.vstack(picks)
 
+    @property
+    def _wide(self) -> bool:
+        """So many features that a thorough search would cost much and gain little."""
+        return len(self.process.lengths) > 500
+
     def _candidates(self, leaders: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Quasi-random points, and some near the leaders, where the peaks are narrow."""
         d = leaders.shape[1]
-        count = _CANDIDATES if len(self.process.lengths) <= 500 else _SHORTLIST
+        count = _SHORTLIST if self._wide else _CANDIDATES
         spread = (qmc.Sobol(d, scramble=False).random(count) + rng.random(d)) % 1 * 2 - 1
         near = leaders[rng.integers(len(leaders), size=_NEARBY)]
         near = self._jittered(near, 10 ** rng.uniform(-2.5, -0.3, (_NEARBY, 1)), rng)
