@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -13,7 +14,8 @@ from mhopt.study.recipe import Nested, Published, Recipe, Target
 from mhopt.study.splits import Layout, Split
 from mhopt.study.tables import Samples, Table, choose_samples, labelled_rows
 
-QUICK_SPLITS = 3
+_QUICK_SPLITS = 3
+_FEW_VALUES = 12
 
 
 @attrs.frozen(eq=False)
@@ -89,13 +91,13 @@ def _case(recipe: Recipe, target: Target, read: Callable[[str], Table], objects:
         exclude=() if target.inputs else tuple(others),
         classify=target.classify,
     )
-    classes, observed = [], samples.target
+    classes: list[str] = []
+    observed: Any = samples.target
     if samples.classification:
         labels, observed = np.unique(observed, return_inverse=True)
         classes = [str(label) for label in labels]
-    layout = Layout(
-        samples.duplicates, observed if classes else None, samples.groups, samples.times
-    )
+    duplicates = np.arange(len(samples)) if _repeats_by_chance(samples) else samples.duplicates
+    layout = Layout(duplicates, observed if classes else None, samples.groups, samples.times)
     notes: list[str] = []
     external = (
         None if recipe.test is None else _external(read(recipe.test), samples, classes, notes)
@@ -103,6 +105,11 @@ def _case(recipe: Recipe, target: Target, read: Callable[[str], Table], objects:
     splits, contenders = {}, {}
     for name, protocol in recipe.protocols.items():
         splits[name] = _splits(protocol, layout, recipe)
+        if classes and any(np.ptp(observed[split["train"]]) == 0 for split in splits[name]):
+            raise ValueError(
+                f"A split leaves only one class of {samples.target_name} to train on. Each class "
+                "needs several rows: in several groups under --group, and early ones under --time."
+            )
         contenders[name], left_out = line_up(protocol, bool(classes), recipe.quick, objects)
         notes += [note for note in left_out if note not in notes]
     rows = Rows(samples.inputs, observed)
@@ -119,6 +126,21 @@ def _case(recipe: Recipe, target: Target, read: Callable[[str], Table], objects:
         contenders,
         notes,
     )
+
+
+def _repeats_by_chance(samples: Samples) -> bool:
+    """Where every column has few values, equal rows are different samples.
+
+    Holding them out together would leave only their opposites to learn from.
+    """
+    combinations = 1
+    inputs = (column.labels() for column in samples.inputs.columns.values())
+    for values in chain([samples.target], inputs):
+        levels = len(np.unique(values))
+        combinations *= levels
+        if levels > _FEW_VALUES or combinations > 10 * len(samples):
+            return False
+    return True
 
 
 def _external(table: Table, samples: Samples, classes: list[str], notes: list[str]) -> Rows:
@@ -142,7 +164,7 @@ def _external(table: Table, samples: Samples, classes: list[str], notes: list[st
 
 def _splits(protocol: Published | Nested, layout: Layout, recipe: Recipe) -> list[Split]:
     count = protocol.splits if isinstance(protocol, Nested) else protocol.repeats
-    count = min(count, QUICK_SPLITS) if recipe.quick else count
+    count = min(count, _QUICK_SPLITS) if recipe.quick else count
     if isinstance(protocol, Nested):
         return layout.nested(count, recipe.seed)
     splits = [layout.published(protocol.split, derived_seed(recipe.seed, n)) for n in range(count)]

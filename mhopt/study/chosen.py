@@ -17,10 +17,24 @@ from mhopt.study.text import file_stem
 _ROWS_AT_ONCE = 100_000
 
 
-def outputs(estimator: Any, X: FloatArray, classes: int) -> FloatArray:
+Limits = tuple[float, float]
+UNLIMITED = (-np.inf, np.inf)
+
+
+def plausible(observed: FloatArray) -> Limits:
+    """Half the training range beyond each end, and not below zero unless an observation was.
+
+    One mistyped input would otherwise carry a smooth model to any value at all.
+    """
+    low, high = float(observed.min()), float(observed.max())
+    margin = (high - low) / 2
+    return max(low - margin, 0.0 if low >= 0 else -np.inf), high + margin
+
+
+def outputs(estimator: Any, X: FloatArray, classes: int, limits: Limits = UNLIMITED) -> FloatArray:
     """Values, or the probability of every class, seen in training or not."""
     if not classes:
-        return np.asarray(estimator.predict(X), float)
+        return np.asarray(np.clip(estimator.predict(X), *limits), float)
     probabilities = np.zeros((len(X), classes))
     probabilities[:, estimator.classes_] = estimator.predict_proba(X)
     return probabilities
@@ -32,6 +46,7 @@ class Context:
 
     preprocessor: Preprocessor
     classes: list[str]
+    limits: Limits
     band: Band | None
     parts: int
     """How many estimators the model is the mean of."""
@@ -88,8 +103,8 @@ class ChosenModel:
             rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
             block = table.select(self.inputs).take(rows)
             each = [
-                outputs(estimator, context.preprocessor.transform(block), len(context.classes))
-                for estimator, context in self.parts
+                outputs(estimator, its.preprocessor.transform(block), len(its.classes), its.limits)
+                for estimator, its in self.parts
             ]
             yield np.mean(each, axis=0)
 

@@ -12,7 +12,7 @@ from mhopt.core.arrays import FloatArray, IntArray
 from mhopt.core.errors import summarize
 from mhopt.learn.estimators import TunedClassifier, TunedRegressor
 from mhopt.study.cases import Case, derived_seed
-from mhopt.study.chosen import outputs
+from mhopt.study.chosen import UNLIMITED, Limits, outputs, plausible
 from mhopt.study.contenders import Contender
 from mhopt.study.recipe import PROTOCOLS, Recipe
 from mhopt.study.splits import Split
@@ -20,6 +20,7 @@ from mhopt.study.tables import Preprocessor
 
 _HISTORY_POINTS = 40
 _SHUFFLED_ROWS = 200
+_SHUFFLED_INPUTS = 500
 _SHUFFLED_CELLS = 2_000_000
 
 
@@ -57,9 +58,9 @@ class Embed:
         preprocessor = Preprocessor.fit(case.rows.inputs, case.samples.target, plain=True)
         X = preprocessor.transform(case.rows.inputs)
         reduction = registry.get_reducer(self.reducer).fit(X, derived_seed(recipe.seed))
-        external = case.external and reduction.transform(
-            preprocessor.transform(case.external.inputs)
-        )
+        external = None
+        if case.external:
+            external = reduction.transform(preprocessor.transform(case.external.inputs))
         contribution = np.asarray(getattr(reduction, "contribution", []), float)
         return Embedding(np.asarray(reduction.transform(X), float), external, contribution)
 
@@ -94,9 +95,10 @@ class Fit:
         preprocessor = _preprocessor(case, split["train"], self.inputs, contender, published)
         X = self.embedding.rows if self.embedding else preprocessor.transform(case.rows.inputs)
         estimator = _train(contender, case, X, split, seed, grouped=not published)
+        limits = UNLIMITED if published else plausible(case.rows.observed[split["train"]])
 
         def predict(X: FloatArray) -> FloatArray:
-            return outputs(estimator, X, len(case.classes))
+            return outputs(estimator, X, len(case.classes), limits)
 
         with warnings.catch_warnings(record=True, action="always") as caught:
             parts = split if published else {"test": split["test"]}
@@ -109,8 +111,9 @@ class Fit:
                 if external is None:
                     external = preprocessor.transform(case.external.inputs)
                 predicted["external"] = predict(external)
+            probes = not self.embedding and len(case.inputs) <= _SHUFFLED_INPUTS
             probed = X[probed_rows(case, split)]
-            shuffled = None if self.embedding else _shuffled(predict, probed, preprocessor, case)
+            shuffled = _shuffled(predict, probed, preprocessor, case) if probes else None
         last = self.repeat == len(case.splits[self.protocol]) - 1
         return Outcome(
             predicted,
@@ -126,6 +129,7 @@ class Fit:
 class Refitted:
     preprocessor: Preprocessor
     estimator: Any
+    limits: Limits
     examples: FloatArray
     outcome: Outcome
 
@@ -147,12 +151,12 @@ class Refit:
         preprocessor = _preprocessor(case, rows, self.inputs, contender)
         X = preprocessor.transform(case.rows.inputs)
         estimator = _train(contender, case, X, {"train": rows}, derived_seed(recipe.seed))
-        predicted = {}
+        predicted, limits = {}, plausible(case.rows.observed)
         if case.external:
             external = preprocessor.transform(case.external.inputs)
-            predicted["external"] = outputs(estimator, external, len(case.classes))
+            predicted["external"] = outputs(estimator, external, len(case.classes), limits)
         outcome = Outcome(predicted, equation=_equation(estimator, preprocessor))
-        return Refitted(preprocessor, estimator, X[:: len(X) // 8], outcome)
+        return Refitted(preprocessor, estimator, limits, X[:: len(X) // 8], outcome)
 
 
 def _preprocessor(

@@ -100,7 +100,7 @@ def published_performances(case: Case, outcomes: Outcomes, folded: bool) -> list
             performances.append(Performance(entry, own, _published_parts(case, fits, "train")))
             continue
         fits = [_with_all_rows(*fit) for fit in fits]
-        names = [name for name in ("all", "test", "external") if name in fits[0][1]]
+        names: list[str] = [name for name in ("all", "test", "external") if name in fits[0][1]]
         mean = {name: np.mean([fit[name] for _, fit in fits], axis=0) for name in names}
         overall = attrs.evolve(
             entry, note=f"The mean of {len(fits)} fold models. {entry.note}".strip()

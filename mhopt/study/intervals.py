@@ -38,8 +38,7 @@ class Band:
 
     def around(self, predicted: FloatArray) -> tuple[FloatArray, FloatArray]:
         half = np.maximum(self.intercept + self.slope * predicted, self.narrowest)
-        # A model may predict below the least value; its interval still holds its prediction.
-        least = np.minimum(self.least, predicted)
+        least = np.minimum(self.least, predicted)  # An interval always holds its prediction.
         return np.maximum(predicted - half, least), predicted + half
 
 

@@ -13,6 +13,7 @@ from mhopt.study.uncertainty import Estimate, picked_without_each_split
 
 BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
 _ROUNDING = 1e-9
+_CLEAR_LEAD = 0.9
 
 
 @attrs.frozen
@@ -68,9 +69,15 @@ def judge(case: Case, performances: list[Performance]) -> Judgement:
     chosen = min(usable, key=lambda each: losses[each].value)
     picks = picked_without_each_split([losses[each] for each in usable])
     picked = [held_out[usable[pick]][split] for split, pick in enumerate(picks)]
-    expected, guessing = estimate(metric, picked), estimate(metric, _guesses(case))
+    guesses = _guesses(case)
+    expected, guessing = estimate(metric, picked), estimate(metric, guesses)
     coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(picked)[0])
     errors = {each.entry.label: estimate(metric, parts) for each, parts in held_out.items()}
+    # Few splits, or one outlier, widen an interval past any use. A clear lead in each still counts.
+    always_ahead = all(
+        METRICS[metric](ours) < _CLEAR_LEAD * METRICS[metric](theirs)
+        for ours, theirs in zip(picked, guesses, strict=True)
+    )
     return Judgement(
         chosen,
         len(usable),
@@ -79,7 +86,7 @@ def judge(case: Case, performances: list[Performance]) -> Judgement:
         expected.interval(overlap(case), METRICS[metric].limits),
         None if np.isnan(coverage) else coverage,
         guessing.value,
-        (expected - guessing).interval(overlap(case))[1] < 0,
+        (expected - guessing).interval(overlap(case))[1] < 0 or always_ahead,
         list(_comparisons(case, errors, metric, chosen.entry.label)),
     )
 

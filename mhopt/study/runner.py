@@ -164,7 +164,9 @@ class Runner:
 
         def save(job: Refit, fit: Refitted) -> Outcome:
             case, labels = self.cases[job.case], parts[job.case]
-            context = Context(fit.preprocessor, case.classes, bands[job.case], len(labels))
+            context = Context(
+                fit.preprocessor, case.classes, fit.limits, bands[job.case], len(labels)
+            )
             part = labels.index(job.label)
             save_part(self.folder.path, case.name, part, fit.estimator, fit.examples, context)
             return fit.outcome

@@ -1,5 +1,6 @@
 """`run` and `fit`: from a recipe and its options to a finished folder."""
 
+import logging
 import os
 import platform
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ from mhopt.study.tables import Table, read_table
 from mhopt.study.text import file_stem
 from mhopt.study.wording import listed
 from mhopt.study.writing import write_run
+
+_log = logging.getLogger(__name__)
 
 _FIT_RECIPE = Path(__file__).with_name("fit.toml")
 _LIBRARIES = (
@@ -90,19 +93,23 @@ def _conduct(recipe: Recipe, options: Options) -> SavedRun:
     out = None if options.out is None else Path(options.out).expanduser()
     usual = Path("results", file_stem(recipe.name.lower()))
     folder = RunFolder.claim(out, usual, digest([as_fields(recipe), checksums, versions]))
-    if not folder.finished:
-        with folder.in_progress():
-            with scheduler:
-                runner = Runner(recipe, cases, options.objects, folder, scheduler, options.progress)
-                findings = runner.run()
-            write_run(folder, recipe, findings, versions)
-            del runner, findings, cases
-            for name, frame in options.frames.items():
-                _keep(frame, folder.path / name)
-            if options.report:
-                registry.load("report", "html")(folder.path)
-    elif options.report and not (folder.path / "report.html").exists():
-        registry.load("report", "html")(folder.path)
+    if folder.finished:
+        _log.warning("%s already holds this very run. Delete it to fit again.", folder.path)
+        if options.report and not (folder.path / "report.html").exists():
+            registry.load("report", "html")(folder.path)
+        return load(folder.path)
+    if folder.begun:
+        _log.warning("Resuming the run in %s.", folder.path)
+    with folder.in_progress():
+        with scheduler:
+            runner = Runner(recipe, cases, options.objects, folder, scheduler, options.progress)
+            findings = runner.run()
+        write_run(folder, recipe, findings, versions)
+        del runner, findings, cases  # The report needs the memory.
+        for name, frame in options.frames.items():
+            _keep(frame, folder.path / name)
+        if options.report:
+            registry.load("report", "html")(folder.path)
     return load(folder.path)
 
 

@@ -124,7 +124,7 @@ def _sensitivity(case: Case, performance: Performance) -> Iterator[tuple[str, fl
             x = column.numbers()[rows]
             x, y = x[~np.isnan(x)], plain.predicted[~np.isnan(x)]
             lengths = np.linalg.norm(x) * np.linalg.norm(y)
-            cosine = abs(x @ y) / lengths if lengths else np.nan
+            cosine = float(abs(x @ y) / lengths) if lengths else np.nan
         yield name, cosine, error(attrs.evolve(plain, predicted=predicted)) - error(plain)
 
 

@@ -46,4 +46,4 @@ def picked_without_each_split(losses: list[Estimate]) -> IntArray:
 
     Scoring that model on the split gives an error which allows for the picking.
     """
-    return np.array([loss.without for loss in losses]).argmin(axis=0).astype(np.int64)
+    return np.asarray(np.argmin([loss.without for loss in losses], axis=0), np.int64)

@@ -95,7 +95,7 @@ def splitting(case: Case, protocol: str) -> str:
         )
     whole = f", each holding out whole groups of {group}" if group else ""
     even = ", with classes spread evenly" if case.classes and not group else ""
-    return f"{len(splits)} folds{whole}{even}. Duplicate rows stay together."
+    return f"{len(splits)} folds{whole}{even}."
 
 
 def methods(recipe: Recipe, cases: list[Case], version: str) -> str:
@@ -132,7 +132,11 @@ def _methods(recipe: Recipe, cases: list[Case], version: str) -> Iterator[str]:
             "error scores each split by the model that the other splits favoured."
         )
         if not all(case.classes for case in cases):
-            yield "Prediction intervals are conformal, from the held-out errors of other splits."
+            yield (
+                "Predictions are held within twice the training range, and at or above zero "
+                "if no observation was negative. Their intervals are conformal, from the held-out "
+                "errors of other splits."
+            )
     if recipe.quick:
         yield "Budgets and splits were scaled down for a quick run."
 
@@ -160,8 +164,13 @@ def notes_about(case: Case) -> Iterator[str]:
     gaps = [f"{c['missing']:,} in {c['name']}" for c in audit["columns_used"] if c["missing"]]
     if gaps:
         yield f"Missing inputs, filled in from each split's training rows: {listed(gaps)}."
-    if audit["duplicate_rows"]:
-        yield f"{audit['duplicate_rows']:,} rows repeat another, and never straddle a split."
+    if repeats := audit["duplicate_rows"]:
+        by_chance = len(np.unique(case.layout.duplicates)) == len(case.samples)
+        yield f"{repeats:,} rows repeat another" + (
+            ". With so few possible values that is chance, so they count as separate samples."
+            if by_chance
+            else ", and never straddle a split."
+        )
     yield from case.notes
 
 
