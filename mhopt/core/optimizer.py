@@ -44,7 +44,10 @@ class Optimizer(Protocol[State]):
         """The state before any evaluation."""
 
     def ask(self, state: State, rng: np.random.Generator, /) -> FloatArray:
-        """One or more positions, as rows. The core clips them to [-1, 1]."""
+        """One or more positions, as rows. The core clips them to [-1, 1].
+
+        Draws that `tell` will need may be noted in a field of the state.
+        """
 
     def tell(self, state: State, positions: FloatArray, values: FloatArray, /) -> State:
         """The next state, given the whole clipped batch. Lower is better; a failure is +inf."""
