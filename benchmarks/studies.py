@@ -97,11 +97,10 @@ def predict():
     with tempfile.TemporaryDirectory() as folder:
         table, run = Path(folder, "table.csv"), Path(folder, "run")
         write_friedman(table, 400)
-        fitted = mhopt.study.fit(table, "y", model="elm", budget=4000, out=run, report=False)
-        network = fitted.target("y").answer.model
+        mhopt.study.fit(table, "y", model="elm", budget=4000, out=run, report=False)
         write_friedman(table, 1_000_000)
         seconds, _ = command("predict", "run", "table.csv", folder=folder)
-    yield within(f"`mhopt predict`, {network}, 1,000,000 × 20", seconds, 15)
+    yield within("`mhopt predict`, ELM, 1,000,000 × 20", seconds, 15)
 
 
 def held_out(table, target, inputs, train, test):

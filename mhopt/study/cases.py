@@ -16,6 +16,7 @@ from mhopt.study.tables import Samples, Table, choose_samples, labelled_rows
 
 _QUICK_SPLITS = 3
 _FEW_VALUES = 12
+_LEAST_TRAINING_ROWS = 4
 
 
 @attrs.frozen(eq=False)
@@ -105,6 +106,11 @@ def _case(recipe: Recipe, target: Target, read: Callable[[str], Table], objects:
     splits, contenders = {}, {}
     for name, protocol in recipe.protocols.items():
         splits[name] = _splits(protocol, layout, recipe)
+        if (fewest := min(len(split["train"]) for split in splits[name])) < _LEAST_TRAINING_ROWS:
+            raise ValueError(
+                f"A split leaves too few rows of {samples.target_name} to train on: {fewest}. "
+                "Nearly all rows share one group or time, or are duplicates."
+            )
         if classes and any(np.ptp(observed[split["train"]]) == 0 for split in splits[name]):
             raise ValueError(
                 f"A split leaves only one class of {samples.target_name} to train on. Each class "

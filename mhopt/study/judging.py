@@ -9,6 +9,7 @@ from mhopt.study.cases import Case
 from mhopt.study.contenders import LINEAR
 from mhopt.study.held_out import Performance, nested_parts, pooled
 from mhopt.study.metrics import METRICS, Predictions
+from mhopt.study.recipe import Nested
 from mhopt.study.uncertainty import Estimate, picked_without_each_split
 
 BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
@@ -38,7 +39,7 @@ class Judgement:
     limits: tuple[float, float]
     coverage: float | None
     guessing: float
-    """The error of the training rows' mean, or of their commonest class."""
+    """The error of always answering the mean, or the commonest class."""
     has_skill: bool
     comparisons: list[Comparison]
 
@@ -54,22 +55,29 @@ def overlap(case: Case) -> float:
     return float(sizes[:, 0].sum() / sizes[:, 1].sum())
 
 
-def judge(case: Case, performances: list[Performance]) -> Judgement:
+def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judgement:
     # The Brier score tells classifiers apart where their error rates tie.
     loss, metric = ("brier", "error_rate") if case.classes else ("mse", "rmse")
     held_out = {each: [part.predictions for part in each.of("test")] for each in performances}
     losses = {each: estimate(loss, parts) for each, parts in held_out.items()}
-    # Ties go to the simplest.
+    asked_for = [
+        each.label
+        for each in case.contenders["nested"]
+        if each.spec in protocol.models and each.role in ("candidate", "linear")
+    ]
+    eligible = (p for p in performances if protocol.baselines_can_win or p.entry.label in asked_for)
     usable = sorted(
-        (each for each in performances if np.isfinite(losses[each].value)),
+        (each for each in eligible if np.isfinite(losses[each].value)),
         key=lambda each: (each.entry.role != "linear", each.entry.role != "untuned"),
     )
     if not usable:
         raise ValueError(f"No model gave finite predictions of {case.name}.")
-    chosen = min(usable, key=lambda each: losses[each].value)
+    # Among models that differ only by rounding, the simplest comes first.
+    guesses, least = _guesses(case), min(losses[each].value for each in usable)
+    tie = least + _ROUNDING**2 * estimate(loss, guesses).value
+    chosen = next(each for each in usable if losses[each].value <= tie)
     picks = picked_without_each_split([losses[each] for each in usable])
     picked = [held_out[usable[pick]][split] for split, pick in enumerate(picks)]
-    guesses = _guesses(case)
     expected, guessing = estimate(metric, picked), estimate(metric, guesses)
     coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(picked)[0])
     errors = {each.entry.label: estimate(metric, parts) for each, parts in held_out.items()}
@@ -93,10 +101,11 @@ def judge(case: Case, performances: list[Performance]) -> Judgement:
 
 def _guesses(case: Case) -> list[Predictions]:
     truth = np.eye(len(case.classes))[case.rows.observed] if case.classes else case.rows.observed
-    guesses = [
-        np.repeat(truth[split["train"]].mean(axis=0, keepdims=True), len(split["test"]), axis=0)
-        for split in case.splits["nested"]
-    ]
+    guesses = []
+    for split in case.splits["nested"]:
+        # A fold's training rows lean away from its test rows, which would make guessing look bad.
+        known = truth if case.layout.times is None else truth[split["train"]]
+        guesses.append(np.repeat(known.mean(axis=0, keepdims=True), len(split["test"]), axis=0))
     return [part.predictions for part in nested_parts(case, guesses)]
 
 

@@ -1,7 +1,6 @@
 """The options that `run` and `fit` share, and how they change a recipe."""
 
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,9 @@ from mhopt.study.recipe import PROTOCOLS, Model, Recipe, Selection, Target
 from mhopt.study.tables import ReadOptions
 
 
-def _names(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names or []]
+def _names(names: Any) -> list[str]:
+    several = pd.api.types.is_list_like(names)
+    return [] if names is None else [str(name) for name in (names if several else [names])]
 
 
 @attrs.frozen(kw_only=True, eq=False)

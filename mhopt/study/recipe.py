@@ -123,6 +123,7 @@ class Selection:
 class Nested:
     models: list[Model] = attrs.field(validator=[_some, _parts_known])
     splits: int = attrs.field(default=10, validator=valid.whole(2))
+    baselines_can_win: bool = True
     selection: Selection | None = None
 
     def __attrs_post_init__(self) -> None:

@@ -150,7 +150,7 @@ class Runner:
         if self.recipe.nested:
             nested = nested_performances(case, outcomes("nested"))
             findings.performances += nested
-            findings.judgement = judge(case, nested)
+            findings.judgement = judge(case, nested, self.recipe.nested)
 
     def _refit(self, task: _Task, findings: list[Findings]) -> None:
         """Save each target's chosen model, fitted on all rows, and try it on the test table."""

@@ -32,6 +32,7 @@ from mhopt.study.writing import write_run
 _log = logging.getLogger(__name__)
 
 _FIT_RECIPE = Path(__file__).with_name("fit.toml")
+_MOST_DEFAULT_WORKERS = 8  # Each holds its own copy of the libraries.
 _LIBRARIES = (
     *("mhopt", "numpy", "scipy", "numba", "pandas", "scikit-learn"),
     *("lightgbm", "xgboost", "xgboost-cpu", "umap-learn"),
@@ -61,7 +62,8 @@ def fit(data: Any, target: str | Sequence[str], model: Any = None, **options: An
     recipe = read_recipe(_FIT_RECIPE)
     recipe = attrs.evolve(recipe, name=name, title=f"Predicting {listed(given.target)}")
     if models := model if isinstance(model, list | tuple) else [model] * (model is not None):
-        recipe = attrs.evolve(recipe, nested=Nested([_asked_for(each, given) for each in models]))
+        asked = [_asked_for(each, given) for each in models]
+        recipe = attrs.evolve(recipe, nested=Nested(asked, baselines_can_win=False))
     return _conduct(given.applied_to(recipe), given)
 
 
@@ -89,7 +91,8 @@ def _conduct(recipe: Recipe, options: Options) -> SavedRun:
 
     cases, versions = prepare(recipe, read, options.objects), _versions()
     # Most fits are too small for threads to help, so by default whole fits run side by side.
-    scheduler = Scheduler(options.backend or ("processes" if joblib.cpu_count() > 1 else "serial"))
+    workers = min(joblib.cpu_count(), _MOST_DEFAULT_WORKERS)
+    scheduler = Scheduler(options.backend or (f"processes:{workers=}" if workers > 1 else "serial"))
     out = None if options.out is None else Path(options.out).expanduser()
     usual = Path("results", file_stem(recipe.name.lower()))
     folder = RunFolder.claim(out, usual, digest([as_fields(recipe), checksums, versions]))

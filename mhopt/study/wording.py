@@ -33,9 +33,13 @@ def answer(case: Case, judgement: Judgement, unit: str, quick: bool) -> Iterator
     guess = "the commonest class" if case.classes else "the mean"
     guessing = f"always answering {guess} ({what} {_amount(judgement.guessing, metric, unit)})"
     if judgement.has_skill:
-        yield f"For {case.name}, use {label}."
+        # A baseline that may not be chosen can still be the better model.
+        beaten = any(c.model == label and c.verdict == WORSE for c in judgement.comparisons)
+        yield f"For {case.name}, " + (
+            f"{label} is saved, but was beaten." if beaten else f"use {label}."
+        )
     else:
-        yield f"No model predicts {case.name} measurably better than {guessing}. {label} did best."
+        yield f"No model predicts {case.name} measurably better than {guessing}. {label} is saved."
     low, high = (_amount(limit, metric) for limit in judgement.limits)
     picked = f", allowing for its being the best of {judgement.among}" * (judgement.among > 1)
     yield (

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -29,7 +30,8 @@ def test_from_a_file_to_predictions_on_the_command_line(tmp_path):
     fresh = samples(400, seed=1)
     fresh[["noise", "b", "a"]].rename(columns=str.upper).to_csv(new, index=False)
     printed = command("fit", old, "--target", "Y", "--quick", "--backend", "serial", "--out", out)
-    assert "On new samples expect an RMSE of 0.3" in printed
+    quoted = float(re.search(r"expect an RMSE of ([\d.]+)", printed)[1])
+    assert quoted == pytest.approx(0.3, abs=0.05)  # The noise in `samples`.
     assert (out / "report.html").exists()
     rows = pd.read_csv(io.StringIO(command("predict", out, new)))
     assert rows["line"].tolist() == list(range(2, 402))
@@ -109,6 +111,18 @@ def test_sensitivity_and_comparisons(tmp_path):
 def test_only_a_model_that_searches_gets_an_optimizer(tmp_path):
     run = fit(samples(), "y", tmp_path, model=["mars", "knn"], optimizer="pso", quick=True)
     assert set(run.scores["model"]) == {"MARS", "KNN-PSO", "KNN", "KNN-random", "Linear"}
+
+
+def test_the_model_that_was_asked_for_is_saved(tmp_path):
+    answer = (
+        fit(samples(200), "y", tmp_path, model="knn:k=1", optimizer="ga", budget=4)
+        .target("y")
+        .answer
+    )
+    assert (answer.model, answer.sentences[0]) == (
+        "KNN-GA",
+        "For y, KNN-GA is saved, but was beaten.",
+    )
 
 
 def test_users_text_stays_text(tmp_path):
