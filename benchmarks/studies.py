@@ -112,7 +112,7 @@ def held_out(table, target, inputs, train, test):
     classifying, truth = bool(run.target(target).classes), new[target].to_numpy()
 
     def error(predicted):
-        return np.mean(predicted != truth) if classifying else np.std(predicted - truth, mean=0)
+        return np.mean(predicted != truth) if classifying else np.linalg.norm(predicted - truth)
 
     forest = (RandomForestClassifier if classifying else RandomForestRegressor)(random_state=0)
     ridge = make_pipeline(StandardScaler(), RidgeClassifier() if classifying else Ridge())

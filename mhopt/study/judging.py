@@ -1,16 +1,18 @@
 """Which model to use on new samples, how well it will do, and whom it beat."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
 
+from mhopt.core.arrays import FloatArray
 from mhopt.study.cases import Case
 from mhopt.study.contenders import LINEAR
 from mhopt.study.held_out import Performance, nested_parts, pooled
 from mhopt.study.metrics import METRICS, Predictions
 from mhopt.study.recipe import Nested
-from mhopt.study.uncertainty import Estimate, picked_without_each_split
+from mhopt.study.uncertainty import Estimate, allowing_for_the_pick
 
 BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
 _ROUNDING = 1e-9
@@ -58,6 +60,7 @@ def overlap(case: Case) -> float:
 def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judgement:
     # The Brier score tells classifiers apart where their error rates tie.
     loss, metric = ("brier", "error_rate") if case.classes else ("mse", "rmse")
+    additive, power = ("error_rate", 1.0) if case.classes else ("mse", 0.5)
     held_out = {each: [part.predictions for part in each.of("test")] for each in performances}
     losses = {each: estimate(loss, parts) for each, parts in held_out.items()}
     asked_for = [
@@ -76,16 +79,20 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
     guesses, least = _guesses(case), min(losses[each].value for each in usable)
     tie = least + _ROUNDING**2 * estimate(loss, guesses).value
     chosen = next(each for each in usable if losses[each].value <= tie)
-    picks = picked_without_each_split([losses[each] for each in usable])
-    picked = [held_out[usable[pick]][split] for split, pick in enumerate(picks)]
-    expected, guessing = estimate(metric, picked), estimate(metric, guesses)
-    coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(picked)[0])
+    picked = allowing_for_the_pick(
+        np.array([_totals(loss, held_out[each]) for each in usable]),
+        np.array([_totals(additive, held_out[each]) for each in usable]),
+    )
+    sizes = np.array([len(part.observed) for part in guesses])
+
+    def of_splits(kept: Any) -> float:
+        return float((picked[kept].sum() / sizes[kept].sum()) ** power)
+
+    expected, guessing = Estimate.of(of_splits, np.arange(len(sizes))), estimate(metric, guesses)
+    coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(held_out[chosen])[0])
     errors = {each.entry.label: estimate(metric, parts) for each, parts in held_out.items()}
     # Few splits, or one outlier, widen an interval past any use. A clear lead in each still counts.
-    always_ahead = all(
-        METRICS[metric](ours) < _CLEAR_LEAD * METRICS[metric](theirs)
-        for ours, theirs in zip(picked, guesses, strict=True)
-    )
+    always_ahead = (picked**power < _CLEAR_LEAD * _totals(additive, guesses) ** power).all()
     return Judgement(
         chosen,
         len(usable),
@@ -97,6 +104,11 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
         (expected - guessing).interval(overlap(case))[1] < 0 or always_ahead,
         list(_comparisons(case, errors, metric, chosen.entry.label)),
     )
+
+
+def _totals(metric: str, parts: list[Predictions]) -> FloatArray:
+    """A mean over each part's rows, as a sum."""
+    return np.array([METRICS[metric](part) * len(part.observed) for part in parts])
 
 
 def _guesses(case: Case) -> list[Predictions]:

@@ -9,6 +9,8 @@ from scipy.stats import t as student
 
 from mhopt.core.arrays import FloatArray, IntArray
 
+_RESAMPLES = 500
+
 
 @attrs.frozen(eq=False)
 class Estimate:
@@ -41,9 +43,16 @@ class Estimate:
         return float(low), float(high)
 
 
-def picked_without_each_split(losses: list[Estimate]) -> IntArray:
-    """For each split, the model that the other splits favour.
+def allowing_for_the_pick(losses: FloatArray, errors: FloatArray) -> FloatArray:
+    """Each split's error under whichever model a resample of the other splits favours.
 
-    Scoring that model on the split gives an error which allows for the picking.
+    Both arrays hold a total for each model and split. This is the bootstrap bias correction of
+    Tsamardinos, Greasidou and Borboudakis (2018), with whole splits resampled.
     """
-    return np.asarray(np.argmin([loss.without for loss in losses], axis=0), np.int64)
+    splits = losses.shape[1]
+    expected, rng = np.empty(splits), np.random.default_rng(0)
+    for split in range(splits):
+        others = np.where(np.arange(splits) == split, 0, 1 / (splits - 1))
+        drawn = rng.multinomial(splits, others, _RESAMPLES)
+        expected[split] = errors[(drawn[:, None] * losses).sum(axis=2).argmin(axis=1), split].mean()
+    return expected

@@ -133,7 +133,7 @@ def _methods(recipe: Recipe, cases: list[Case], version: str) -> Iterator[str]:
             "paired differences are jackknifed over splits, with Nadeau and Bengio's correction "
             "for overlapping training sets and none for multiple comparisons. The model with the "
             "least squared error (for classes, Brier score) was refitted on all rows; its expected "
-            "error scores each split by the model that the other splits favoured."
+            "error is corrected for that choice by bootstrapping the splits."
         )
         if not all(case.classes for case in cases):
             yield (

@@ -35,7 +35,7 @@ def test_from_a_file_to_predictions_on_the_command_line(tmp_path):
     assert (out / "report.html").exists()
     rows = pd.read_csv(io.StringIO(command("predict", out, new)))
     assert rows["line"].tolist() == list(range(2, 402))
-    assert np.std(rows["y_predicted"] - fresh["y"], mean=0) < 0.35
+    assert np.sqrt(np.mean((rows["y_predicted"] - fresh["y"]) ** 2)) < 0.35
     assert fresh["y"].between(rows["y_lower"], rows["y_upper"]).mean() == pytest.approx(
         0.9, abs=0.06
     )

@@ -10,7 +10,7 @@ from sklearn.linear_model import QuantileRegressor
 from mhopt.study import describe
 from mhopt.study.intervals import Band, QuantileLines
 from mhopt.study.metrics import METRICS, Predictions, Undefined
-from mhopt.study.uncertainty import Estimate, picked_without_each_split
+from mhopt.study.uncertainty import Estimate, allowing_for_the_pick
 
 RNG = np.random.default_rng(0)
 Y = RNG.uniform(1, 9, 60)
@@ -81,16 +81,14 @@ def test_interval_is_nadeau_and_bengios_for_a_mean():
 
 
 def test_picking_among_equals_earns_nothing():
-    rng, split = np.random.default_rng(1), np.arange(10)
-    naive, allowed = [], []
-    for losses in rng.normal(size=(150, 20, 10)):
-        picks = picked_without_each_split(
-            [Estimate.of(lambda r, v=v: v[r].mean(), split) for v in losses]
-        )
-        naive.append(losses.mean(axis=1).min())
-        allowed.append(losses[picks, split].mean())
-    assert np.mean(naive) < -0.5
-    assert abs(np.mean(allowed)) < 0.12
+    trials = np.random.default_rng(1).normal(size=(60, 20, 10))
+    assert trials.mean(axis=2).min(axis=1).mean() < -0.5
+    assert abs(np.mean([allowing_for_the_pick(losses, losses) for losses in trials])) < 0.1
+
+
+def test_a_clear_winner_keeps_its_own_error():
+    losses = np.random.default_rng(1).random((3, 10)) + np.array([[2], [0], [2]])
+    assert allowing_for_the_pick(losses, losses) == pytest.approx(losses[1])
 
 
 def test_quantile_lines_solve_the_linear_program():
