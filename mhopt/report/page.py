@@ -10,11 +10,13 @@ import attrs
 import jinja2
 
 from mhopt.report import detail_tables, score_tables, style
-from mhopt.report.figures import Plate, plates
-from mhopt.report.subject import Subject, listed
+from mhopt.report.figures import plates
+from mhopt.report.figures.parts import Plate
+from mhopt.report.subject import Subject
 from mhopt.report.table import Table, latex_text
 from mhopt.study.saved import Manifest, load
 from mhopt.study.text import file_stem
+from mhopt.study.wording import listed
 
 Tabulate = Callable[[Subject], Iterator[Table]]
 _MOST_ROWS = 200
@@ -89,7 +91,8 @@ class Exhibits:
         if rows:
             name, stem = latex_text(subject.name), f"{prefix}-equations"
             text = "\n".join(
-                f"{latex_text(row.model)}, {row.protocol}:\n\\[ \\mbox{{{name}}} = {row.latex} \\]\n"
+                f"{latex_text(row.model)}, {row.protocol}:\n"
+                f"\\[ \\mbox{{{name}}} = {row.latex} \\]\n"
                 for row in rows
             )
             (self.folder / "tables" / f"{stem}.tex").write_text(text, encoding="utf-8")

@@ -8,10 +8,11 @@ import attrs
 import pandas as pd
 
 from mhopt.report.numbers import ABSENT, plain, rounded, span
-from mhopt.report.subject import SPLITS, Subject, listed, score, with_unit
+from mhopt.report.subject import SPLITS, Subject, score, with_unit
 from mhopt.report.table import Table
 from mhopt.study.metrics import METRICS
 from mhopt.study.saved import Figure
+from mhopt.study.wording import listed
 
 _ROLES = {"linear": "linear baseline", "untuned": "untuned", "random": "random search"}
 
@@ -41,7 +42,8 @@ def nested(subject: Subject) -> Iterator[Table]:
     if subject.chosen is None:
         return
     error = subject.error_metric
-    metrics = list(dict.fromkeys([error, *subject.target.metrics]))
+    chosen_by = ["brier"] if subject.target.classes else []
+    metrics = list(dict.fromkeys([error, *subject.target.metrics, *chosen_by]))
     rows = []
     for entry in subject.entries("nested"):
         summaries = [subject.summary("nested", entry.label, metric) for metric in metrics]
@@ -50,7 +52,11 @@ def nested(subject: Subject) -> Iterator[Table]:
         rows.append([entry.label, _ROLES.get(entry.role, ""), first, limits, *others])
     first, *others = map(subject.metric_label, metrics)
     values = _values(subject, metrics, protocol="nested", split="test")
-    caption = "Over all held-out rows, ± the standard deviation between the outer splits."
+    caption = (
+        "Over all held-out rows, ± the standard deviation between the outer splits. "
+        f"{subject.chosen} was chosen for the least {'Brier score' if chosen_by else 'RMSE'}. "
+        "The expected error in the answer allows for that choice, so it can differ from this one."
+    )
     caption += "".join(f" {e.label}: {e.note}" for e in subject.entries("nested") if e.note)
     header = ["Model", "Baseline", first, "95% interval", *others]
     yield Table("scores", "Scores, nested", caption + _why_undefined(values), header, rows, values)

@@ -19,13 +19,12 @@ from typing import Any
 import matplotlib
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from mhopt.report.numbers import plain
+from mhopt.report.ticks import linear_axis
+from mhopt.report.ticks import log_axis as log_axis
 
 WIDTH = 7.2  # inches: two columns of a journal
 FONT_SIZE = 8
@@ -116,19 +115,6 @@ def text_width(texts: Iterable[str], size: float = FONT_SIZE) -> float:
     return max((measure(text, font, False)[0] for text in texts), default=0.0) / 72
 
 
-def _tick(value: float, _position: int) -> str:
-    return plain(value)
-
-
-def log_axis(axis: Axis) -> None:
-    """Make an axis logarithmic, with ticks that need no formulas. Call it after plotting."""
-    axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-    low, high = sorted(axis.get_view_interval())
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 3), numticks=6))
-    axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(_tick))
-
-
 def panels(
     count: int = 1,
     columns: int = 1,
@@ -162,9 +148,8 @@ def panels(
         y = total - top - down - row * (down + gap[1])
         box = (x / width, y / total, across / width, down / total)
         panel = figure.add_axes(box)
-        for axis, intervals in ((panel.xaxis, across / 0.42), (panel.yaxis, down / 0.3)):
-            axis.set_major_locator(MaxNLocator(int(min(max(intervals, 3), 7)), steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(_tick))
+        linear_axis(panel.xaxis)
+        linear_axis(panel.yaxis)
         axes.append(panel)
     if key:
         handles = [handle for handle, _ in key]

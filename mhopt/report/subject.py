@@ -1,7 +1,6 @@
 """One target of a saved run, as figures and tables ask for it."""
 
 import math
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +18,7 @@ SPLITS = {
     "all": "all",
     "external": "external",
 }
+_MOST_FEATURED = 8
 _BASELINE_COLOURS = {"linear": "#444444", "untuned": "#808080", "random": "#a8a8a8"}
 
 
@@ -36,6 +36,10 @@ class Subject:
         self._candidates = _candidates(run.manifest)
         greys = {e.label: _BASELINE_COLOURS.get(e.role, style.GREY) for e in target.entries}
         self.colours = greys | style.colours(self._candidates)
+        for entry in target.entries:
+            if entry.role == "fold":  # Its label extends that of the mean which it belongs to.
+                mean = entry.label.rpartition(" ")[0]
+                self.colours[entry.label] = self.colours.get(mean, style.GREY)
         self.markers = dict.fromkeys(greys, "o") | style.markers(self._candidates)
         self.chosen = target.answer.model if target.answer else None
         self._tables: dict[str, pd.DataFrame] = {}
@@ -81,6 +85,10 @@ class Subject:
         entries = [entry for name in protocols for entry in self.entries(name)]
         wanted = {entry.label for entry in entries if entry.role in ("candidate", "linear")}
         wanted |= {entry.label for entry in entries} & {self.chosen}
+        # A candidate of the paper's is often the untuned baseline under the nested protocol.
+        shared = {entry.label for entry in entries}.intersection(self._candidates)
+        if len(wanted | shared) <= _MOST_FEATURED:
+            wanted |= shared
         order = dict.fromkeys([*self._candidates, *self.models()])
         return [model for model in order if model in wanted]
 
@@ -133,10 +141,6 @@ def score(metric: str, value: float, like: float | None = None) -> str:
     about = METRICS[metric]
     if not math.isfinite(value):
         return ABSENT
-    if not about.unit_power and not about.percent and abs(value) < 1:
+    if not about.unit_power and not about.percent and abs(value) < 10:
         return rounded(value, like=0.5)
     return rounded(value, like)
-
-
-def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

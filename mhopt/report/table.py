@@ -60,12 +60,11 @@ class Table:
             " & ".join(map(latex_text, row)) + r" \\" for row in [self.header, *self.rows]
         )
         lines = [
-            r"% Needs \usepackage{booktabs}",
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{latex_text(f'{self.title}. {self.caption}'.strip())}}}",
             rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in self.numeric)}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            *(r"\hline", header, r"\hline", *rows, r"\hline"),
             r"\end{tabular}",
             r"\end{table}",
         ]

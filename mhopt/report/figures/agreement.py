@@ -29,10 +29,11 @@ def slope_and_intercept(table: pd.DataFrame) -> tuple[float, float]:
 
 
 def _frames(
-    subject: Subject, titles: list[str], scale: Scale, key: parts.Key
+    subject: Subject, titles: list[str], scale: Scale, key: parts.Key, most_columns: int = 4
 ) -> tuple[Figure, list[Axes]]:
     across, up = subject.axis_label("Observed"), subject.axis_label("Predicted", 14)
-    figure, axes = parts.small_multiples(titles, across, up, key=[_EQUAL, *key])
+    key = [_EQUAL, *key]
+    figure, axes = parts.small_multiples(titles, across, up, most_columns=most_columns, key=key)
     for panel in axes:
         scale.apply(panel.xaxis, panel.yaxis)
         panel.plot([scale.low, scale.high], [scale.low, scale.high], "--", c=style.GREY, lw=0.8)
@@ -82,8 +83,8 @@ def _by_split(
     """Each panel shows one model's predictions, with the splits told apart."""
     looks: dict[str, dict[str, Any]] = {
         "train": {"marker": "o", "mfc": "none", "mew": 0.5, "mec": "#999999"},
-        "validation": {"marker": "x", "mew": 0.7, "mec": style.INK},
-        "test": {"marker": "o"},
+        "validation": {"marker": "x", "mew": 0.6, "mec": "#555555"},
+        "test": {"marker": "o", "alpha": 0.9},
     }
     lines = {"train": ":", "validation": "-.", "test": "-"}
     groups = [
@@ -97,7 +98,7 @@ def _by_split(
         for split, look in looks.items()
         if any(split in group for group in groups)
     ]
-    figure, axes = _frames(subject, list(panels), scale, key)
+    figure, axes = _frames(subject, list(panels), scale, key, most_columns=3)
     for panel, (model, _), group in zip(axes, panels.values(), groups, strict=True):
         notes = ["Slope" if slopes else "R"]
         for split, table in group.items():
@@ -106,7 +107,7 @@ def _by_split(
                 _fitted_line(panel, table, scale, color=style.INK, ls=lines[split], zorder=3)
             value = rounded(slope_and_intercept(table)[0], like=0.5) if slopes else _r(table)
             notes.append(f"{SPLITS[split]} {value}")
-        parts.note(panel, "\n".join(notes))
+        parts.note(panel, ("\n" if len(group) > 1 else ", ").join(notes))
     return figure, _admissions(tables, scale)
 
 

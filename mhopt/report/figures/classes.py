@@ -56,7 +56,7 @@ def roc_curve(positive: Any, probability: Any) -> tuple[FloatArray, FloatArray]:
 
 def roc(subject: Subject) -> Iterator[Plate]:
     looks = class_looks(subject)
-    if len(looks) == 2:
+    if binary := len(looks) == 2:
         looks = dict(list(looks.items())[1:])  # The other class's curve is its mirror image.
     for protocol in subject.protocols:
         tables = parts.held_out(subject, protocol)
@@ -64,7 +64,7 @@ def roc(subject: Subject) -> Iterator[Plate]:
             list(tables),
             "False positive rate",
             "True positive rate",
-            key=class_key(looks, markers=False, lines=True),
+            key=None if binary else class_key(looks, markers=False, lines=True),
         )
         for panel, (model, table) in zip(axes, tables.items(), strict=True):
             chances = subject.table("probabilities", protocol=protocol, model=model, split="test")
@@ -76,13 +76,14 @@ def roc(subject: Subject) -> Iterator[Plate]:
                 positive = (rows["observed"] == name).to_numpy()
                 if 0 < positive.sum() < len(rows):
                     x, y = roc_curve(positive, rows["probability"])
-                    panel.plot(x, y, color=look["color"], ls=look["ls"])
+                    line = {"c": subject.colours[model]} if binary else look | {"marker": ""}
+                    panel.plot(x, y, **line)
             if math.isfinite(auc := subject.value(protocol, model, "auc")):
                 panel.text(0.98, 0.05, f"AUC {score('auc', auc)}", ha="right", size=parts.SMALL)
-        caption = (
-            f"{parts.rows_of(protocol)} Each curve is one class against the rest; AUC is the "
-            f"mean over the classes.{omitted_classes(subject)}"
-        )
+        curves = "Each curve is one class against the rest, and AUC their mean."
+        if binary:
+            curves = f"The positive class is {next(iter(looks))}."
+        caption = f"{parts.rows_of(protocol)} {curves}{omitted_classes(subject)}"
         yield Plate(f"roc-{protocol}", f"ROC curves, {protocol}", caption, figure)
 
 
@@ -122,7 +123,7 @@ def radar(subject: Subject) -> Iterator[Plate]:
     scaled = (values - values.min()) / (values.max() - values.min())
     means = scaled.groupby(subject.data[subject.name]).mean().fillna(0)
     key = class_key(looks, markers=True, lines=True)
-    figure, [axes] = style.panels(height=3.2, left=2, right=2, bottom=0.3, top=0.3, key=key)
+    figure, [axes] = style.panels(height=3.2, left=2, right=2, bottom=0.3, top=0.42, key=key)
     axes.set(xlim=(-1, 1), ylim=(-1, 1))
     axes.set_axis_off()
     angles = np.linspace(0, 2 * math.pi, len(inputs) + 1)

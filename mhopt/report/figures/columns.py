@@ -1,7 +1,9 @@
 """The data, before any model."""
 
 from collections.abc import Iterator
+from typing import Any
 
+import attrs
 import numpy as np
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
@@ -37,7 +39,14 @@ def histograms(subject: Subject) -> Iterator[Plate]:
         if len(values):
             scale = Scale.of(values)
             any_log |= scale.log
-            bins = scale.grid(int(np.clip(np.sqrt(len(values)), 8, 30)) + 1)
+            ends = (
+                attrs.evolve(scale, low=values.min(), high=values.max())
+                if np.ptp(values)
+                else scale
+            )
+            # No more bins than values, or a column rounded to a coarse step looks like a comb.
+            count = np.clip(min(np.sqrt(len(values)), len(np.unique(values)) / 2), 6, 30)
+            bins = ends.grid(int(count) + 1)
             colour = style.INK if name == subject.name else "#999999"
             panel.stairs(np.histogram(values, bins)[0], bins, fill=True, color=colour)
             scale.apply(panel.xaxis)
@@ -69,7 +78,7 @@ def correlations(subject: Subject) -> Iterator[Plate]:
         column, row = sorted((names.index(pair.first), names.index(pair.second)))
         grid[row - 1, column] = pair.r
         text = rounded(pair.r, like=1) * (len(names) <= _MOST_NUMBERED) + "*" * (pair.p < 0.05)
-        look = {
+        look: dict[str, Any] = {
             "size": parts.SMALL - (size > 10),
             "c": "white" if abs(pair.r) > 0.65 else style.INK,
         }

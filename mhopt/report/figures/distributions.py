@@ -47,6 +47,8 @@ def violin(subject: Subject) -> Iterator[Plate]:
             row = models.index(model) + 1
             _violin(panel, row, table["predicted"], scale, subject.colours[model])
     caption = f"Held-out rows. {_BOX}{scale.remark}"
+    if any(scale.beyond(table["predicted"]) for each in tables.values() for table in each.values()):
+        caption += " Predictions off the scale are counted at its edge."
     yield Plate("violin", "Observed and predicted distributions", caption, figure)
 
 
@@ -74,10 +76,10 @@ def _errors(table: pd.DataFrame) -> Any:
 
 
 def _error_scale(tables: dict[str, pd.DataFrame]) -> Scale:
-    """Even about zero, and wide enough for the typical model."""
-    reach = 1.05 * float(np.median([np.abs(_errors(table)).max() for table in tables.values()]))
-    reach = min(reach, 4 * float(np.percentile(np.abs(_errors(pd.concat(tables.values()))), 95)))
-    return Scale(-(reach or 1), reach or 1)
+    """Even about zero, and wide enough for all but wild errors."""
+    sizes = np.abs(_errors(pd.concat(tables.values())))
+    reach = float(min(1.05 * np.nanmax(sizes), 4 * np.nanpercentile(sizes, 95))) or 1
+    return Scale(-reach, reach)
 
 
 def _error_label(subject: Subject) -> str:
@@ -119,11 +121,13 @@ def errors(subject: Subject) -> Iterator[Plate]:
         )
         for panel, (model, table) in zip(axes, tables.items(), strict=True):
             shown = parts.thinned(table)
-            x, y = across.pin(shown["predicted"]), up.pin(_errors(shown))
-            parts.dots(panel, x, y, subject.colours[model])
+            x, y = across.pin(shown["predicted"]), _errors(shown)
+            for marker, rows in (("o", y == up.pin(y)), ("^", y > up.high), ("v", y < up.low)):
+                size = {} if marker == "o" else {"ms": 5}
+                parts.dots(panel, x[rows], up.pin(y[rows]), subject.colours[model], marker, **size)
             panel.axhline(0, color=style.INK, lw=0.6)
             across.apply(panel.xaxis)
-            up.apply(panel.yaxis)
+            panel.set_ylim(up.low, 1.45 * up.high)  # Room for the note.
             largest = rounded(np.abs(_errors(table)).max())
             parts.note(panel, f"Largest {largest}{_beyond(up, _errors(table))}")
         caption = (

@@ -34,22 +34,24 @@ def _progress(axes: Axes, table: pd.DataFrame, colour: str, line: str) -> None:
         axes.fill_between(
             curve.index, curve[0.25], curve[0.75], step="post", color=colour, alpha=0.2, lw=0
         )
-    marker = "o" * (len(curve) < 3)
-    axes.step(curve.index, curve[0.5], line + marker, where="post", color=colour)
+    axes.step(curve.index, curve[0.5], line, where="post", color=colour)
+    axes.plot(curve[0.5].tail(1), "o" if line == "-" else "x", color=colour)
 
 
 def convergence(subject: Subject) -> Iterator[Plate]:
     for protocol in subject.protocols:
+        searched = [entry.label for entry in subject.entries(protocol) if entry.optimizer]
         tables = {
             model: _longest_search(table)
             for model in subject.featured(protocol)
-            if len(table := subject.table("convergence", protocol=protocol, model=model))
+            if model in searched
+            and len(table := subject.table("convergence", protocol=protocol, model=model))
         }
         if not tables:
             continue
         pairs = subject.table("comparisons", kind="random").itertuples()
         twins = {pair.model: pair.rival for pair in pairs if protocol == "nested"}
-        key: parts.Key = [(parts.sample(style.GREY, line="--"), "Random search, same budget")]
+        key: parts.Key = [(parts.sample(style.GREY, "x", "--"), "Random search, same budget")]
         figure, axes = parts.small_multiples(
             list(tables),
             "Evaluations",
@@ -67,7 +69,7 @@ def convergence(subject: Subject) -> Iterator[Plate]:
         caption = (
             "The longest search of each fit: the median over the splits and, shaded, the middle "
             "half. Fitness is what the search minimized, on training rows and on the model's own "
-            "scale. It is not the error on new samples."
+            "scale. It is not the error on new samples. A lone mark is a search of one generation."
         )
         yield Plate(f"convergence-{protocol}", f"Convergence, {protocol}", caption, figure)
 
@@ -101,7 +103,8 @@ def sensitivity(subject: Subject) -> Iterator[Plate]:
         if table.empty:
             continue
         order = table.groupby("input")["permutation"].median().sort_values(ascending=False)
-        inputs, models = list(order.index[:_MOST_INPUTS]), list(table["model"].unique())
+        inputs = list(order.index[:_MOST_INPUTS])
+        models = [model for model in subject.featured(protocol) if model in set(table["model"])]
         error = "error rate" if subject.target.classes else "RMSE"
         unit = subject.metric_unit("error_rate" if subject.target.classes else "rmse")
         measures = {"permutation": with_unit(f"Rise in {error} when shuffled", unit)}

@@ -44,8 +44,9 @@ class Scale:
     @classmethod
     def of(cls, observed: Any, predicted: Any = ()) -> "Scale":
         observed = np.asarray(observed, float)
-        log = bool(observed.min() > 0 and observed.max() > 15 * np.median(observed))
         values = np.concatenate([observed, np.asarray(predicted, float)])
+        skewed = observed.min() > 0 and observed.max() > 15 * np.median(observed)
+        log = bool(skewed and np.mean(values <= 0) < 0.01)
         if log:
             observed, values = np.log(observed), np.log(values[values > 0])
         extent = np.ptp(observed) or abs(observed[0]) or 1.0
@@ -109,14 +110,14 @@ def dots(axes: Axes, x: Any, y: Any, colour: Any, marker: str = "o", **look: Any
     axes.plot(x, y, marker, color=colour, clip_on=False, **look)
 
 
-def note(axes: Axes, text: str, right: bool = False) -> None:
-    """A few words in a top corner."""
-    axes.text(
-        0.98 if right else 0.04,
-        0.98,
+def note(axes: Axes, text: str) -> None:
+    """A few words in the top left corner."""
+    axes.annotate(
         text,
-        transform=axes.transAxes,
-        ha="right" if right else "left",
+        (0, 1),
+        (4, -2),
+        xycoords="axes fraction",
+        textcoords="offset points",
         va="top",
         size=SMALL,
         bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 1},
@@ -129,14 +130,17 @@ def title(axes: Axes, text: str) -> None:
     axes.set_title(style.label(text, int((inches + 0.25) * 13)))
 
 
-def sample(colour: Any, marker: str = "", line: str = "", **look: Any) -> Line2D:
+def sample(colour: Any, marker: str = "", line: Any = "", **look: Any) -> Line2D:
     """A mark for a key."""
     return Line2D([], [], color=colour, marker=marker, linestyle=line, **look)
 
 
-def model_key(subject: Subject, models: Iterable[str], line: str = "") -> Key:
+def model_key(subject: Subject, models: Iterable[str], line: str = "", **look: Any) -> Key:
     return [
-        (sample(subject.colours[model], subject.markers[model], line, ms=5), style.label(model))
+        (
+            sample(subject.colours[model], subject.markers[model], line, ms=5, **look),
+            style.label(model),
+        )
         for model in models
     ]
 
@@ -155,7 +159,7 @@ def small_multiples(
     columns = math.ceil(count / math.ceil(count / most_columns))
     width = style.WIDTH if height or columns > 2 else 0.6 + 2.7 * columns
     figure, axes = style.panels(
-        count, columns, height=height, width=width, gap=(0.5, 0.52), right=0.25, key=key or ()
+        count, columns, height=height, width=width, gap=(0.52, 0.52), right=0.25, key=key or ()
     )
     for panel, text in zip(axes, titles, strict=True):
         title(panel, text)
@@ -182,7 +186,7 @@ def labelled_rows(
         count,
         columns,
         height=row * (len(names) + 0.2),
-        left=style.text_width(labels) + 0.18,
+        left=1.14 * style.text_width(labels) + 0.15,
         right=right,
         gap=(gap, 0.65),
         key=key or (),

@@ -35,6 +35,19 @@ def _estimate(axes: Axes, row: float, value: float, ends: Any, scale: Scale, col
     axes.plot(scale.pin(value), row, marker, c=colour, ms=6, mec="white", mew=0.6, clip_on=False)
 
 
+def _excess(axes: Axes, subject: Subject, rivals: pd.DataFrame, models: list[str]) -> None:
+    # Saved as the chosen model's error less the rival's; a row here belongs to the rival.
+    excess = -rivals[["difference", "high", "low"]].to_numpy(float)
+    error = subject.value("nested", str(subject.chosen), subject.error_metric)
+    scale = _reach([*excess.ravel(), 0], np.maximum(np.abs(excess).max(axis=1), 0.2 * error))
+    parts.title(axes, f"Excess over {subject.chosen}")
+    axes.set_xlabel(style.label(f"{subject.metric_label(subject.error_metric)}: difference"))
+    axes.axvline(0, color=style.INK, lw=0.7)
+    scale.apply(axes.xaxis)
+    for rival, (value, *ends) in zip(rivals["rival"], excess, strict=True):
+        _estimate(axes, models.index(rival), value, ends, scale, subject.colours[rival])
+
+
 def scores(subject: Subject) -> Iterator[Plate]:
     if subject.chosen is None:
         return
@@ -44,9 +57,12 @@ def scores(subject: Subject) -> Iterator[Plate]:
     models = [row.model for row in rows]
     each = subject.table("scores", protocol="nested", split="test", metric=metric)
     rivals = subject.table("comparisons", model=subject.chosen).drop_duplicates("rival")
-    figure, (left, right) = parts.labelled_rows(models, 2, 2, gap=0.4)
+    count = 2 if len(rivals) else 1
+    figure, (left, *right) = parts.labelled_rows(models, count, count, gap=0.4)
 
-    scale = _reach(each["value"], [row.value for row in rows])
+    ends = [end for row in rows for end in (row.low, row.high)]
+    scale = _reach([*each["value"], *ends], [row.high for row in rows])
+    left.get_yticklabels()[models.index(subject.chosen)].set_fontweight("bold")
     left.set(title="Error on held-out rows", xlabel=style.label(subject.metric_label(metric)))
     scale.apply(left.xaxis)
     y = each["model"].map({model: index for index, model in enumerate(models)})
@@ -54,21 +70,17 @@ def scores(subject: Subject) -> Iterator[Plate]:
     for index, row in enumerate(rows):
         _estimate(left, index, row.value, [row.low, row.high], scale, subject.colours[row.model])
 
-    # Saved as the chosen model's error less the rival's; a row here belongs to the rival.
-    excess = -rivals[["difference", "high", "low"]].to_numpy(float)
-    scale = _reach([*excess.ravel(), 0], np.abs(excess).max(axis=1))
-    parts.title(right, f"Excess over {subject.chosen}")
-    right.set_xlabel(style.label(f"Difference in {subject.metric_label(metric)}"))
-    right.axvline(0, color=style.INK, lw=0.7)
-    scale.apply(right.xaxis)
-    for rival, (value, *ends) in zip(rivals["rival"], excess, strict=True):
-        _estimate(right, models.index(rival), value, ends, scale, subject.colours[rival])
     caption = (
-        "Left: each outer split (ticks), and all held-out rows together, with a 95% interval. Right: how much "
-        f"larger each model's error is than that of {subject.chosen}, on the same rows. An interval "
-        "that crosses zero is no measurable difference. Intervals allow for overlapping training "
-        "sets, but not for the number of comparisons."
+        "Each outer split (ticks), and all held-out rows together with a 95% interval that allows "
+        "for overlapping training sets."
     )
+    if right:
+        _excess(right[0], subject, rivals, models)
+        caption += (
+            f" On the right, how much larger each error is than that of {subject.chosen}, on the "
+            "same rows. An interval that crosses zero is no measurable difference; none allows "
+            "for the number of comparisons."
+        )
     if len(rivals) < len(models) - 1:
         caption += " The other models' baselines are compared with those models, in the table."
     yield Plate("scores", "Models and baselines, nested", caption, figure)
@@ -153,7 +165,10 @@ def bump(subject: Subject) -> Iterator[Plate]:
         labels = [METRICS[metric].label for metric in means]
         panel.set_xticks(x, labels, rotation=35, ha="right", rotation_mode="anchor")
         for model, places in ranks(means).iterrows():
-            look = {"color": subject.colours[model], "marker": subject.markers[model]}
+            look: dict[str, Any] = {
+                "color": subject.colours[model],
+                "marker": subject.markers[model],
+            }
             panel.plot(x, places.to_numpy(), lw=1.8, ms=7, mec="white", mew=0.6, **look)
     axes[0].set_ylabel("Rank (1 is best)")
     caption = "Ranks of the scores. A rank does not say whether a difference is measurable."
@@ -193,7 +208,7 @@ def fan(subject: Subject) -> Iterator[Plate]:
         width=max(4, 2.4 * columns),
         left=(margin := max(4, 2.4 * columns) / 2 - 1.2 * columns + 0.15),
         right=margin,
-        bottom=0.05,
+        bottom=0.15,
         gap=(0.3, 0.25),
         key=[(Patch(fc=subject.colours[m]), style.label(m)) for m in subject.featured()],
     )

@@ -57,5 +57,8 @@ def contributions(subject: Subject) -> Iterator[Plate]:
         panel.plot(rows["component"], 100 * rows["share"].cumsum(), "o-", color=style.INK, ms=3)
         panel.set_ylim(0, 105)
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    caption = "Each component's share of the variance."
+    caption = (
+        "Each component's share of the variance. Shares that sum to 100% are of the embedding's "
+        "own variance, and do not say how much of the inputs it keeps."
+    )
     yield Plate("contributions", "The components' contributions", caption, figure)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from mhopt.report import style
 from mhopt.report.figures import parts
-from mhopt.report.figures.parts import Plate
+from mhopt.report.figures.parts import Plate, Scale
 from mhopt.report.numbers import rounded
 from mhopt.report.subject import Subject
 
@@ -54,20 +54,21 @@ def _intervals(subject: Subject, protocol: str, models: list[str]) -> Iterator[P
     tables = {model: table for model, table in tables.items() if len(table)}
     if not tables:
         return
-    scale = parts.scale_of(tables.values())
+    drawn = [parts.thinned(t, _MOST_INTERVALS).sort_values("predicted") for t in tables.values()]
+    pooled = pd.concat(drawn)
+    scale = Scale.of(pooled["observed"], pooled[["lower", "upper"]].to_numpy().ravel())
     figure, axes = parts.small_multiples(
         list(tables),
         "Held-out sample, in order of prediction",
         subject.axis_label(),
-        most_columns=2,
+        most_columns=3 if len(tables) == 3 else 2,
         height=2,
         key=[
             (parts.sample(style.INK, "o", ms=2.5), "Observed, inside its 90% interval"),
             (parts.sample(style.INK, "x", mew=0.8), "Outside"),
         ],
     )
-    for panel, (model, table) in zip(axes, tables.items(), strict=True):
-        shown = parts.thinned(table, _MOST_INTERVALS).sort_values("predicted")
+    for panel, (model, table), shown in zip(axes, tables.items(), drawn, strict=True):
         x, inside = np.arange(1, len(shown) + 1), covered(shown).to_numpy()
         colour, observed = subject.colours[model], shown["observed"].to_numpy()
         scale.apply(panel.yaxis)

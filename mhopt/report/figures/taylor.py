@@ -11,7 +11,8 @@ from mhopt.report import style
 from mhopt.report.figures import parts
 from mhopt.report.figures.parts import Plate
 from mhopt.report.numbers import plain
-from mhopt.report.subject import Subject, listed
+from mhopt.report.subject import Subject
+from mhopt.study.wording import listed
 
 _FARTHEST = 2.5
 _CORRELATIONS = (0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99)
@@ -60,7 +61,7 @@ def taylor(subject: Subject) -> Iterator[Plate]:
         if x >= 0 and math.hypot(x, y) <= _FARTHEST
     }
     radius = math.ceil(4 * max([1.2, *(math.hypot(*place) for place in shown.values())])) / 4
-    key = parts.model_key(subject, subject.featured())
+    key = parts.model_key(subject, subject.featured(), mfc="none", mew=1.3)
     key.append((parts.sample(style.INK, "*", ms=8), "Observed"))
     count = len(places)
     figure, axes = style.panels(
@@ -72,7 +73,7 @@ def taylor(subject: Subject) -> Iterator[Plate]:
     axes[0].set_ylabel("Standard deviation ÷ observed")
     for (protocol, model), (x, y) in shown.items():
         axes[subject.protocols.index(protocol)].plot(
-            x, y, subject.markers[model], c=subject.colours[model], ms=6, mec="white", mew=0.5
+            x, y, subject.markers[model], c=subject.colours[model], ms=6.5, mfc="none", mew=1.3
         )
     caption = (
         "Held-out rows. The nearer a model is to the star, the better. Dotted arcs give the "
