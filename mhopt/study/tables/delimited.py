@@ -28,7 +28,7 @@ def read_delimited(name: str, raw: bytes, options: ReadOptions) -> Grid:
         chardet.detect(raw, max_bytes=len(raw), include_encodings=_ENCODINGS)["encoding"]
     )
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(encoding).replace("\0", "")  # Fixed-width exports pad with NUL.
     except (LookupError, UnicodeError):
         raise TableError(
             f"{name} cannot be read as text (encoding: {encoding}). "

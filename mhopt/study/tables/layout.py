@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 
 import attrs
 import numpy as np
@@ -49,6 +49,8 @@ def find_layout(name: str, grid: Grid, header_line: int | None) -> Layout:
         start, header, stop = _find_header(name, head, rows, numeric)
     else:
         start, header, stop = 0, 0, 1 + (len(head) > 1 and _is_wordy(head[1], numeric))
+    if stop == header + 1 < len(head) and not "".join(head[stop]).strip("-–()[]"):
+        stop += 1  # A row of units in which no column has one.
     above = head[header - 1] if header > start else None
     names, units = _names_and_units(above, head[header], head[header + 1 : stop])
 
@@ -117,7 +119,7 @@ def _find_header(
         for wordy, run in groupby(range(len(head)), lambda i: _is_wordy(head[i], numeric))
     ]
     headings = []
-    for (wordy, run), (_, data) in zip(runs, runs[1:], strict=False):
+    for (wordy, run), (_, data) in pairwise(runs):
         blocks = np.split(run, np.flatnonzero(np.diff(rows[run]) > 1) + 1)
         # Details of an export, above an empty row, may be as wide as a narrow table.
         block = max(reversed(blocks), key=lambda block: max(fills[i] for i in block)).tolist()

@@ -28,7 +28,7 @@ _NO_LIMIT = re.compile(
 )
 _QUALIFIED = re.compile(
     r"(?P<limit>[<>≤≥]=?|nd ?<)? ?(?P<prefix>[$€£])? ?"
-    r"(?P<number>[-+]?[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?:e[-+]?\d+)?)"
+    r"(?P<number>[-+]?[.,]?\d(?:[\d.,' ]*\d)?[.,]?(?: ?e[-+]?\d+)?)"
     r"(?P<unit> ?[%‰°$€£].{0,2}| [^\W\d][^\s]{0,11}|[^\W\d]+/\w+)?"
 )
 
@@ -90,7 +90,7 @@ def read_numbers(spellings: Cells) -> Readings:
         elif _NO_LIMIT.fullmatch(text):
             found[index], below[index] = "0", True
         elif match := _QUALIFIED.fullmatch(text):
-            found[index] = match["number"]
+            found[index] = match["number"].replace(" e", "e")
             if limit := match["limit"]:
                 (above if limit[0] in ">≥" else below)[index] = True
             if unit := match["unit"] or match["prefix"]:

@@ -26,7 +26,7 @@ class NumberInput:
     high: float
     median: float
     codes: tuple[float, ...]
-    taming: Taming = Taming()
+    taming: Taming = attrs.Factory(Taming)
 
     @classmethod
     def fit(cls, column: Column, codes: set[float]) -> "NumberInput":

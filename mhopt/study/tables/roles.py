@@ -11,7 +11,8 @@ MAX_CATEGORIES = 50
 _LEAST_FILLED = 0.3
 
 _GROUP_WORDS = frozenset(
-    ["batch", "borehole", "campaign", "farm", "lab", "location", "lot", "patient", "plot", "point", "run", "sensor", "site", "station", "subject", "well"]
+    {"borehole", "farm", "lab", "location", "plot", "point", "site", "station", "well"}
+    | {"batch", "campaign", "lot", "patient", "run", "sensor", "subject"}
 )
 _ID_WORDS = _GROUP_WORDS | {
     "index",
@@ -40,6 +41,8 @@ def why_not_an_input(column: Column, table: Table) -> str | None:
             return "an identifier"
     elif (count := _count_labels(column)) > min(MAX_CATEGORIES, max(2, filled / 3)):
         return f"identifiers or free text ({count:,} different values in {filled:,} rows)"
+    elif _is_about_other_columns(column, table):
+        return "remarks that name other columns"
     if filled < _LEAST_FILLED * len(table):
         return f"mostly empty ({filled:,} of {len(table):,} rows filled)"
     return None
@@ -82,6 +85,14 @@ def _words(name: str) -> list[str]:
 def _count_labels(column: Column) -> int:
     values = column.spellings().ids if column.values is None else column.values
     return len(np.unique(values[column.present]))
+
+
+def _is_about_other_columns(column: Column, table: Table) -> bool:
+    """Flags such as "cd pb", which say of each row which results were below a limit."""
+    lists = [text.split() for text in column.spellings().distinct[:MAX_CATEGORIES] if text]
+    return any(len(words) > 1 for words in lists) and all(
+        word in table for words in lists for word in words
+    )
 
 
 def _is_identifier(column: Column) -> bool:

@@ -77,14 +77,14 @@ def _choose_sheet(
     if wanted is not None:
         for title in workbook.sheet_names:
             if fold(title) == fold(wanted):
-                return workbook.get_sheet_by_name(title), ()
+                return workbook.get_sheet_by_name(title, load_merged_cells=True), ()
         raise TableError(unknown("sheet", wanted, workbook.sheet_names))
 
     sizes: dict[str, int] = {}
     largest = None
     for about in workbook.sheets_metadata:
         if about.visible == SheetVisibleEnum.Visible:
-            sheet = workbook.get_sheet_by_name(about.name)
+            sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=True)
             size = sheet.height * sheet.width
             if size > max(sizes.values(), default=0):
                 largest = sheet
