@@ -16,7 +16,8 @@ from mhopt.study.uncertainty import Estimate, allowing_for_the_pick
 
 BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
 _ROUNDING = 1e-9
-_CLEAR_LEAD = 0.9
+_CLEAR_LEAD = 0.85
+_STEADY_SHARE = 0.8
 
 
 @attrs.frozen
@@ -91,8 +92,9 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
     expected, guessing = Estimate.of(of_splits, np.arange(len(sizes))), estimate(metric, guesses)
     coverage = np.nan if case.classes else METRICS["picp"].or_nan(pooled(held_out[chosen])[0])
     errors = {each.entry.label: estimate(metric, parts) for each, parts in held_out.items()}
-    # Few splits, or one outlier, widen an interval past any use. A clear lead in each still counts.
-    always_ahead = (picked**power < _CLEAR_LEAD * _totals(additive, guesses) ** power).all()
+    # Few splits, or one outlier, widen an interval past any use. A large, steady lead still counts.
+    steady = np.mean(picked < _totals(additive, guesses)) >= _STEADY_SHARE
+    clear_lead = bool(steady) and expected.value < _CLEAR_LEAD * guessing.value
     return Judgement(
         chosen,
         len(usable),
@@ -101,7 +103,7 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
         expected.interval(overlap(case), METRICS[metric].limits),
         None if np.isnan(coverage) else coverage,
         guessing.value,
-        (expected - guessing).interval(overlap(case))[1] < 0 or always_ahead,
+        (expected - guessing).interval(overlap(case))[1] < 0 or clear_lead,
         list(_comparisons(case, errors, metric, chosen.entry.label)),
     )
 

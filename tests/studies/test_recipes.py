@@ -4,12 +4,14 @@ import re
 import tomllib
 
 import attrs
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import mhopt
 from mhopt.cli.main import app
 from mhopt.core import registry
+from mhopt.core.discovery import catalogue
 from mhopt.study.contenders import line_up
 from mhopt.study.options import Options
 from mhopt.study.recipe_files import as_toml, read_recipe, structure
@@ -147,3 +149,43 @@ def test_an_unregistered_optimizer_serves(tmp_path):
 
     run = nested(tmp_path, samples(), [ELM], {"optimizer": Darts()})
     assert set(run.scores["model"]) == {"ELM-DARTS", "ELM", "ELM-random", "Linear"}
+
+
+def test_another_package_offers_a_recipe(tmp_path, monkeypatch):
+    package, info = tmp_path / "well_studies", tmp_path / "well_studies-1.dist-info"
+    write_recipe(package, samples(), nested={"models": [LINE]})
+    (package / "__init__.py").write_text(
+        "import mhopt\n@mhopt.hookimpl\ndef mhopt_recipes():\n"
+        "    yield mhopt.Plugin('wells', 'well_studies:study.toml')\n"
+    )
+    info.mkdir()
+    (info / "METADATA").write_text("Name: well_studies\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[mhopt]\nwells = well_studies\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    catalogue.cache_clear()
+    try:
+        run = mhopt.study.run("wells", out=tmp_path / "out", backend="serial", report=False)
+    finally:
+        catalogue.cache_clear()
+    assert run.target("y").rows_used == 80
+
+
+def test_published_models_score_the_test_table_and_give_their_equations(tmp_path):
+    table, new = samples(), samples(12, seed=1)
+    recipe = write_recipe(tmp_path, table, published={"models": [{"name": "M", "model": "mars"}]})
+    run = quietly(recipe, test=new)
+    external = run.table("predictions").query("model == 'M' and split == 'external'")
+    equation = run.table("equations")["text"].item()
+    by_hand = [eval(equation, {}, row) for row in new.to_dict("records")]
+    assert external["observed"].tolist() == new["y"].tolist()
+    assert external["predicted"].tolist() == pytest.approx(by_hand)
+
+
+def test_an_equation_shows_how_its_inputs_were_tamed(tmp_path):
+    table = samples().assign(a=lambda t: np.exp(4 * t.a))
+    run = nested(tmp_path, table, [{"name": "M", "model": "mars"}], baselines_can_win=False)
+    equation = run.table("equations")["text"].item().replace("`", "")
+    assert "asinh(clip(a" in equation
+    functions = {"asinh": np.arcsinh, "clip": np.clip}
+    by_hand = [eval(equation, functions, row) for row in table.to_dict("records")]
+    assert run.predict(table)["y_predicted"].tolist() == pytest.approx(by_hand, rel=1e-4)
