@@ -57,7 +57,7 @@ def usage(subject: Subject) -> Iterator[Table]:
     target = subject.target
     numbers = ", ".join(subject.numeric_inputs)
     rows = [
-        ["Rows read", f"{target.rows_read:,}", f"from {target.source}"],
+        ["Rows read", f"{target.rows_read:,}", target.source],
         *(["Rows left out", each.what, each.reason] for each in target.rows_left_out),
         ["Rows used", f"{target.rows_used:,}", ""],
         *([["Inputs used", numbers, "as numbers"]] if numbers else []),
@@ -70,7 +70,7 @@ def usage(subject: Subject) -> Iterator[Table]:
     for each in target.columns_left_out:
         reasons.setdefault(each.reason, []).append(each.what)
     rows += [["Columns left out", ", ".join(names), why] for why, names in reasons.items()]
-    header, caption = ["What", "Which", "How or why"], ""
+    header, caption = ["What", "Which", "Note"], ""
     values = pd.DataFrame(rows, columns=header)
     yield Table("usage", "Rows and columns used and left out", caption, header, rows, values)
 

@@ -14,7 +14,8 @@ from mhopt.study.metrics import METRICS
 from mhopt.study.saved import Figure
 from mhopt.study.wording import listed
 
-_ROLES = {"linear": "linear baseline", "untuned": "untuned", "random": "random search"}
+_ROLES = {"linear": "linear", "untuned": "untuned", "random": "random search"}
+_OF_INTERVALS = ["picp", "width"]  # These have a table of their own.
 
 
 def _cell(row: Any, spread: bool = True) -> str:
@@ -43,13 +44,14 @@ def nested(subject: Subject) -> Iterator[Table]:
         return
     error = subject.error_metric
     chosen_by = ["brier"] if subject.target.classes else []
-    metrics = list(dict.fromkeys([error, *subject.target.metrics, *chosen_by]))
+    asked = [metric for metric in subject.target.metrics if metric not in _OF_INTERVALS]
+    metrics = list(dict.fromkeys([error, *asked, *chosen_by]))
     rows = []
     for entry in subject.entries("nested"):
         summaries = [subject.summary("nested", entry.label, metric) for metric in metrics]
         first, *others = map(_cell, summaries)
-        limits = span(summaries[0].low, summaries[0].high)
-        rows.append([entry.label, _ROLES.get(entry.role, ""), first, limits, *others])
+        limits = f"{score(error, summaries[0].low)} to {score(error, summaries[0].high)}"
+        rows.append([entry.label, first, limits, *others, _ROLES.get(entry.role, "")])
     first, *others = map(subject.metric_label, metrics)
     values = _values(subject, metrics, protocol="nested", split="test")
     caption = (
@@ -58,7 +60,7 @@ def nested(subject: Subject) -> Iterator[Table]:
         "The expected error in the answer allows for that choice, so it can differ from this one."
     )
     caption += "".join(f" {e.label}: {e.note}" for e in subject.entries("nested") if e.note)
-    header = ["Model", "Baseline", first, "95% interval", *others]
+    header = ["Model", first, "95% interval", *others, "Baseline"]
     yield Table("scores", "Scores, nested", caption + _why_undefined(values), header, rows, values)
 
 
@@ -80,7 +82,7 @@ def comparisons(subject: Subject) -> Iterator[Table]:
     difference = with_unit("Difference", subject.metric_unit(subject.error_metric))
     header = ["Model", "Against", "Improvement (%)", difference, "95% interval", "Verdict"]
     caption = (
-        f"Paired differences in {METRICS[subject.error_metric].label}: the model's less its "
+        f"{METRICS[subject.error_metric].label} on the same rows: the model's less its "
         "rival's, so that below zero favours the model."
     )
     baseline = table["kind"] != "candidate"
@@ -161,5 +163,5 @@ def coverage(subject: Subject) -> Iterator[Table]:
     ]
     header = ["Model", "Protocol", "Coverage, PICP (%)", with_unit("Mean width", subject.unit())]
     caption = "The share of held-out observations inside their 90% prediction interval."
-    values = _values(subject, ["picp", "width"], split="test")
+    values = _values(subject, _OF_INTERVALS, split="test")
     yield Table("coverage", "Measured coverage of the intervals", caption, header, rows, values)

@@ -87,7 +87,7 @@ def test_a_shown_score_is_that_of_the_saved_predictions(run):
     rmse = np.sqrt(np.mean((rows.observed - rows.predicted) ** 2))
     path = run.folder / "tables" / f"{file_stem(PATH)}-scores"
     line = re.search("^Linear &.*", path.with_suffix(".tex").read_text(encoding="utf-8"), re.M)[0]
-    assert line.split(" & ")[2].startswith(f"{rmse:,.0f} ")
+    assert line.split(" & ")[1].startswith(f"{rmse:,.0f} ")
     saved = pd.read_csv(path.with_suffix(".csv")).query("model == 'Linear' and metric == 'rmse'")
     assert saved["value"].item() == pytest.approx(rmse)
 
