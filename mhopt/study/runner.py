@@ -101,10 +101,9 @@ class Runner:
         published, nested = self.recipe.published, self.recipe.nested
         jobs: list[Embed | Select] = []
         for number, case in enumerate(self.cases):
-            if published and published.embed_all_rows:
-                protocols = list(case.contenders) if number == 0 else ["published"]
-            else:  # The first target's embeddings are drawn.
-                protocols = list(case.contenders) if number == 0 else []
+            protocols = ["published"] if published and published.embed_all_rows else []
+            if number == 0:  # The first target's embeddings are drawn.
+                protocols = list(case.contenders)
             reducers = (c.spec.reducer for name in protocols for c in case.contenders[name])
             jobs += [Embed(number, reducer) for reducer in dict.fromkeys(reducers) if reducer]
         # Side by side, so that the workers compile a reducer's library at the same time.
