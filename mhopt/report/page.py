@@ -90,7 +90,7 @@ class Exhibits:
         rows = list(subject.table("equations").sort_values("protocol", kind="stable").itertuples())
         if rows:
             name, stem = latex_text(subject.name), f"{prefix}-equations"
-            text = "\n".join(
+            text = "% Needs \\usepackage{amsmath}\n" + "\n".join(
                 f"{latex_text(row.model)}, {row.protocol}:\n"
                 f"\\[ \\mbox{{{name}}} = {row.latex} \\]\n"
                 for row in rows
