@@ -151,7 +151,8 @@ class Refit:
         preprocessor = _preprocessor(case, rows, self.inputs, contender)
         X = preprocessor.transform(case.rows.inputs)
         estimator = _train(contender, case, X, {"train": rows}, derived_seed(recipe.seed))
-        predicted, limits = {}, plausible(case.rows.observed)
+        limits = plausible(case.rows.observed)
+        predicted = {"train": outputs(estimator, X, len(case.classes), limits)}
         if case.external:
             external = preprocessor.transform(case.external.inputs)
             predicted["external"] = outputs(estimator, external, len(case.classes), limits)

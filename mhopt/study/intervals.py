@@ -36,8 +36,19 @@ class Band:
         least = 0.0 if observed.min() >= 0 else -np.inf
         return cls(factor * intercept, factor * slope, factor * narrowest, least)
 
+    def covering(self, observed: FloatArray, predicted: FloatArray) -> "Band":
+        """Widened, if need be, until it holds 90% of these observations."""
+        if not self.narrowest > 0:
+            return self
+        needed = np.quantile(np.abs(observed - predicted) / self._half(predicted), COVERAGE)
+        by = max(1.0, float(needed))
+        return Band(by * self.intercept, by * self.slope, by * self.narrowest, self.least)
+
+    def _half(self, predicted: FloatArray) -> FloatArray:
+        return np.maximum(self.intercept + self.slope * predicted, self.narrowest)
+
     def around(self, predicted: FloatArray) -> tuple[FloatArray, FloatArray]:
-        half = np.maximum(self.intercept + self.slope * predicted, self.narrowest)
+        half = self._half(predicted)
         least = np.minimum(self.least, predicted)  # An interval always holds its prediction.
         return np.maximum(predicted - half, least), predicted + half
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from scipy.stats import binomtest
 
 from mhopt.core.arrays import FloatArray
 from mhopt.study.cases import Case
@@ -58,6 +59,16 @@ def overlap(case: Case) -> float:
     return float(sizes[:, 0].sum() / sizes[:, 1].sum())
 
 
+def confidence(case: Case, metric: str, score: Estimate) -> tuple[float, float]:
+    """A share of rows is no surer than Wilson's interval, however well the splits agree."""
+    low, high = score.interval(overlap(case), METRICS[metric].limits)
+    if metric not in ("accuracy", "error_rate"):
+        return low, high
+    rows = sum(len(split["test"]) for split in case.splits["nested"])
+    wilson = binomtest(round(score.value * rows), rows).proportion_ci(method="wilson")
+    return min(low, float(wilson.low)), max(high, float(wilson.high))
+
+
 def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judgement:
     # The Brier score tells classifiers apart where their error rates tie.
     loss, metric = ("brier", "error_rate") if case.classes else ("mse", "rmse")
@@ -100,7 +111,7 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
         len(usable),
         metric,
         expected.value,
-        expected.interval(overlap(case), METRICS[metric].limits),
+        confidence(case, metric, expected),
         None if np.isnan(coverage) else coverage,
         guessing.value,
         (expected - guessing).interval(overlap(case))[1] < 0 or clear_lead,

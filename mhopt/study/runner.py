@@ -161,10 +161,18 @@ class Runner:
             rows, _ = pooled([part.predictions for part in performance.of("test")])
             bands[number] = None if case.classes else Band.calibrate(rows.observed, rows.predicted)
 
+        def band(number: int, refit: Outcome) -> Band | None:
+            # Tuned anew, the last fit may err more than those that were scored. Its errors on its
+            # own rows are a floor. A mean of several is steadier, and no part speaks for it.
+            calibrated = bands[number]
+            if calibrated is None or len(parts[number]) > 1:
+                return calibrated
+            return calibrated.covering(self.cases[number].rows.observed, refit.predicted["train"])
+
         def save(job: Refit, fit: Refitted) -> Outcome:
             case, labels = self.cases[job.case], parts[job.case]
             context = Context(
-                fit.preprocessor, case.classes, fit.limits, bands[job.case], len(labels)
+                fit.preprocessor, case.classes, fit.limits, band(job.case, fit.outcome), len(labels)
             )
             part = labels.index(job.label)
             save_part(self.folder.path, case.name, part, fit.estimator, fit.examples, context)
@@ -178,6 +186,9 @@ class Runner:
         for job, outcome in self._do("Refitting", task, jobs, save):
             findings[job.case].refits[job.label] = outcome
         for number, performance in chosen.items() if self.recipe.test else ():
-            each = [outcome.predicted["external"] for outcome in findings[number].refits.values()]
-            case, predicted = self.cases[number], np.mean(each, axis=0)
-            performance.parts.append(part_of(case, 0, "external", {}, predicted, bands[number]))
+            refits = list(findings[number].refits.values())
+            predicted = np.mean([outcome.predicted["external"] for outcome in refits], axis=0)
+            part = part_of(
+                self.cases[number], 0, "external", {}, predicted, band(number, refits[0])
+            )
+            performance.parts.append(part)

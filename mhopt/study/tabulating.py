@@ -13,7 +13,7 @@ from mhopt.study import describe
 from mhopt.study.cases import Case
 from mhopt.study.fitting import Embedding, probed_rows
 from mhopt.study.held_out import Part, Performance, pooled
-from mhopt.study.judging import estimate, overlap
+from mhopt.study.judging import confidence, estimate
 from mhopt.study.metrics import METRICS, Undefined
 from mhopt.study.saved import TABLES, data_path, table_path
 from mhopt.study.text import write_csv
@@ -87,7 +87,7 @@ def _summary(
         return *[np.nan] * 5, len(defined), str(reason)
     limits = np.nan, np.nan
     if pools:
-        limits = estimate(metric, each).interval(overlap(case), METRICS[metric].limits)
+        limits = confidence(case, metric, estimate(metric, each))
     return value, defined.mean(), defined.std(), *limits, len(defined), ""
 
 

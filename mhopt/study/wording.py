@@ -49,11 +49,10 @@ def answer(case: Case, judgement: Judgement, unit: str, quick: bool) -> Iterator
     for against in judgement.comparisons:
         if (against.model, against.rival) == (label, LINEAR) and np.isfinite(against.improvement):
             way = "below" if against.improvement >= 0 else "above"
+            size = abs(against.improvement)
+            gap = f"{size:.1f}% {way}" if size >= 0.05 else "about the same as"
             weight = "no measurable" if against.verdict == SAME else "a measurable"
-            yield (
-                f"Its error was {abs(against.improvement):.1f}% {way} the linear model's: "
-                f"{weight} difference."
-            )
+            yield f"Its error was {gap} the linear model's: {weight} difference."
     yield from _optimizers(case, judgement)
     if judgement.coverage is not None:
         yield f"The 90% prediction intervals held {judgement.coverage:.0%} of the held-out values."

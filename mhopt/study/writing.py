@@ -109,8 +109,9 @@ def _target(recipe: Recipe, findings: Findings) -> saved.Target:
     if judgement:
         sentences = list(wording.answer(case, judgement, units.get(case.name, ""), recipe.quick))
         if kept := findings.selections.get(None):
+            count = "all" if len(kept) == len(case.inputs) else f"{len(kept)} of"
             sentences.insert(
-                1, f"It needs {len(kept)} of {len(case.inputs)} inputs: {wording.listed(kept)}."
+                1, f"It needs {count} {len(case.inputs)} inputs: {wording.listed(kept)}."
             )
         answer = saved.Answer(
             judgement.chosen.entry.label,

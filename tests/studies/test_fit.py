@@ -91,6 +91,14 @@ def test_a_text_target_is_classified(tmp_path):
     )
 
 
+def test_no_error_seen_is_no_proof_of_none(tmp_path):
+    table = samples().assign(
+        a=lambda t: t.a + 9 * (t.b > 2), y=lambda t: np.where(t.b > 2, "u", "v")
+    )
+    answer = fit(table, "y", tmp_path, inputs=["a", "noise"]).target("y").answer
+    assert (answer.error, answer.high) == pytest.approx((0, 1.96**2 / (80 + 1.96**2)), abs=1e-4)
+
+
 def test_selection_keeps_what_matters(tmp_path):
     run = fit(samples(200), "y", tmp_path, select_inputs=True, quick=True)
     assert dict(run.table("selection")[["input", "kept"]].values) == {"a": 3, "b": 3, "noise": 0}

@@ -109,6 +109,14 @@ def test_band_covers_small_and_large_concentrations_alike():
     assert lower.min() >= 0
 
 
+def test_a_band_widens_for_larger_errors_and_never_narrows():
+    band = Band.calibrate(Y, P)
+    assert band.covering(Y, Y) == band
+    worse = P + 2 * (P - Y)
+    lower, upper = band.covering(Y, worse).around(worse)
+    assert np.mean((lower <= Y) & (upper >= Y)) == pytest.approx(0.9, abs=0.02)
+
+
 def test_eight_rows_cannot_give_ninety_percent():
     assert np.isnan(Band.calibrate(Y[:8], P[:8]).around(P)).all()
     assert np.isfinite(Band.calibrate(Y[:9], P[:9]).around(P)).all()
