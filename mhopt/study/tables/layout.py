@@ -156,7 +156,7 @@ def _names_and_units(
     names = list(header)
     if above is not None:
         counts = Counter(header)
-        groups = accumulate(above, lambda last, cell: cell or last)
+        groups = accumulate(above, _filled_forward)
         for index, group in enumerate(groups):
             if not header[index]:
                 names[index] = above[index]
@@ -263,3 +263,7 @@ def _note(grid: Grid, rows: IntArray, why: str) -> str:
     )
     more = f" and {len(rows) - 3:,} more" if len(rows) > 3 else ""
     return f"Set aside {why}: {shown}{more}."
+
+
+def _filled_forward(last: str, cell: str) -> str:
+    return cell or last

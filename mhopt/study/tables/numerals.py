@@ -83,7 +83,7 @@ def read_numbers(spellings: Cells) -> Readings:
     bare = len(point) - len(rest)
     found: dict[int, str] = {}
     units: dict[int, str] = {}
-    for index, spelling in zip(rest, spellings.take(rest).to_pylist(), strict=True):
+    for index, spelling in zip(rest.tolist(), spellings.take(rest).to_pylist(), strict=True):
         text = _plain(spelling)
         if _MISSING_NUMBER.fullmatch(text):
             missing[index] = True

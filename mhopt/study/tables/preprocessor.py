@@ -129,7 +129,7 @@ class Preprocessor:
         indicators: list[FloatArray] = []
         for item, column in zip(inputs, columns, strict=True):
             (numbers if isinstance(item, NumberInput) else indicators).extend(item.encode(column))
-        tamings = iter(choose_tamings(numbers, indicators, np.asarray(target)))
+        tamings = iter(choose_tamings(numbers, indicators, target))
         return cls(
             tuple(
                 attrs.evolve(item, taming=next(tamings)) if isinstance(item, NumberInput) else item

@@ -55,7 +55,6 @@ class Table:
         ]
 
     def take(self, rows: IntArray | BoolArray) -> "Table":
-        rows = np.asarray(rows)
         lines = self.lines[rows]
         columns = {name: column.take(rows, lines) for name, column in self.columns.items()}
         return attrs.evolve(self, columns=columns, lines=lines, damaged=self.damaged[rows])

@@ -38,7 +38,9 @@ def choose_tamings(
         tamed = [taming.apply(x[rows]) for taming, x in zip(tamings, numbers, strict=True)]
         return _leave_one_out(np.column_stack([*tamed, *(x[rows] for x in others)]), goal)
 
-    return list(min(dict.fromkeys(zip(*candidates, strict=True)), key=error, default=()))
+    distinct = list(dict.fromkeys(zip(*candidates, strict=True)))
+    best = min(distinct, key=error) if distinct else ()
+    return list(best)
 
 
 def _candidates(values: FloatArray) -> tuple[Taming, Taming, Taming]:
