@@ -3,8 +3,8 @@
 A benchmark is a module of functions that yield `Row`s, and ends by calling `main` with them.
 """
 
+import json
 import os
-import pickle
 import subprocess
 import sys
 import tempfile
@@ -48,17 +48,17 @@ def legacy(reference, *args):
     if not LEGACY_PYTHON.exists():
         sys.exit("The older peers are not installed. Run `make peers`.")
     call = (
-        "import pickle, pkgutil, sys; from pathlib import Path; file = Path(sys.argv[2]); "
+        "import json, pkgutil, sys; from pathlib import Path; file = Path(sys.argv[2]); "
         "function = pkgutil.resolve_name(sys.argv[1]); "
-        "file.write_bytes(pickle.dumps(function(*pickle.loads(file.read_bytes()))))"
+        "file.write_text(json.dumps(function(*json.loads(file.read_text()))))"
     )
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "exchange")
-        file.write_bytes(pickle.dumps(args, protocol=4))
+        file.write_text(json.dumps(args, default=lambda array: array.tolist()))
         environment = os.environ | {"PYTHONPATH": str(HERE)}
         command = [LEGACY_PYTHON, "-c", call, f"legacy.{reference}", file]
         subprocess.run(command, env=environment, check=True)
-        return pickle.loads(file.read_bytes())
+        return json.loads(file.read_text())
 
 
 def real_tables():

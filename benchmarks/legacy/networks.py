@@ -14,7 +14,7 @@ def intelelm(X, y, hidden, generations, seeds):
     """The shortest time, and the training RMSE of each seed."""
     from intelelm import MhaElmRegressor
 
-    times, errors = [], []
+    X, y, times, errors = np.array(X), np.array(y), [], []
     for seed in seeds:
         model = MhaElmRegressor(
             layer_sizes=(hidden,),
@@ -35,6 +35,7 @@ def intelelm(X, y, hidden, generations, seeds):
 
 
 def mealpy_network(model, optimizer, X, y, hidden, generations):
+    X, y = np.array(X), np.array(y)
     forward, count = FORWARD[model], genes(model, X.shape[1], hidden)
     problem = {
         "obj_func": lambda genome: np.mean((forward(genome, X, hidden) - y) ** 2),

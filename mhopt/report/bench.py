@@ -92,7 +92,6 @@ def _convergence(group: str, curves: pd.DataFrame, look: _Look) -> Figure:
         look.draw(axes, runs.groupby("optimizer").median())
         log_axis(axes.yaxis)
         axes.set_title(function if group == "bbob" else f"{function}, {group}")
-        axes.locator_params("x", nbins=3)
         axes.set_ylabel("" if index % columns else "Median error")
         axes.set_xlabel("" if index < len(functions) - columns else "Evaluations")
     return figure

@@ -117,7 +117,9 @@ def test_metadata_routing():
 
 @pytest.mark.filterwarnings("ignore:One or more of the")
 @pytest.mark.parametrize(
-    "options", [{}, {"error_score": -5}, {"scoring": two_metrics, "refit": "r2"}], ids=lambda options: ",".join(options)
+    "options",
+    [{}, {"error_score": -5}, {"scoring": two_metrics, "refit": "r2"}],
+    ids=lambda options: ",".join(options),
 )
 def test_failed_fits_get_the_error_score(options):
     with pytest.warns(FitFailedWarning, match="3 fits failed out of a total of 9"):
