@@ -85,7 +85,9 @@ def test_enn_follows_its_equations(rows, shape):
     genome = rng.uniform(-1, 1, genome_length(shape, True))
     expected = np.array([emotional(genome, x, *shape) for x in X])
     assert outputs(genome, shape, X) == pytest.approx(expected, abs=1e-11)
-    assert SquaredError.on(X, T, shape)(genome[None]) == pytest.approx(np.mean((expected - T) ** 2))
+    assert SquaredError.on(X, T, shape)(genome[None]) == pytest.approx(
+        np.mean((expected - T) ** 2), rel=1e-5
+    )
 
 
 @given(shapes)

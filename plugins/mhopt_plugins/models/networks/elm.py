@@ -47,6 +47,9 @@ class ELM(Network):
     ) -> Net:
         inputs, outputs = X.shape[1], T.shape[1]
         fitness = ElmFitness.on(X, T, hidden, penalty or 0.0)
-        layer = search(weight_space(hidden * (inputs + 1)), fitness, batched=True)
+        space = weight_space(hidden * (inputs + 1))
+        if penalty is None:  # A random unit's drive has variance 1, however many the inputs.
+            space[:-hidden] *= min(1, np.sqrt(3 / inputs))
+        layer = search(space, fitness, batched=True)
         _, weights = fitness.solve(layer[None])
         return Net((inputs, hidden, outputs), np.r_[layer, weights.ravel(), np.zeros(outputs)])

@@ -15,6 +15,7 @@ from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, repeat, sto
 from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_unit
 from mhopt_plugins.threads import spread
 
+_ROWS, _NARROW_ROWS = STRIP // 8, NARROW // 8
 _BLOCK = 4  # Strips at a time, so that a block stays in the fastest cache.
 _TILE = 3
 _LEAST_RIDGE = 1e-24  # Per row. Like a pseudo-inverse, it ignores directions lost in rounding.
@@ -28,7 +29,7 @@ def solve(
     """For each genome, the least |Hβ - T|² + ridge·|β|², and that β as (outputs, hidden)."""
     agents, size = len(genomes), hidden + outputs
     errors, weights = np.empty(agents), np.empty((agents, outputs, hidden))
-    rows = len(strips) * STRIP
+    rows = len(strips) * _ROWS
     work = agents * (rows * (genomes.shape[1] + size * size / 2 + 20 * hidden) / 8 + size**3)
     ridge = max(ridge, _LEAST_RIDGE * rows)
     spread(_solve_part, agents, work, genomes, strips, ridge, errors, weights)
@@ -37,7 +38,7 @@ def solve(
 
 def _solve_part(start: int, stop: int, *args: Any) -> None:
     size = -(-sum(args[-1].shape[1:]) // _TILE) * _TILE
-    block, sums = aligned_zeros(_BLOCK, size, STRIP), aligned_zeros(size, size, NARROW)
+    block, sums = aligned_zeros(_BLOCK, size, _ROWS), aligned_zeros(size, size, _NARROW_ROWS)
     _solve_agents(start, stop, block, sums, np.empty((size, size)), *args)
 
 
@@ -74,7 +75,7 @@ def _solve_agents(
                     _add_products(sums, block, count, first == 0)
             sound = carefully or _cholesky(factor, sums, hidden, size)
             errors[agent], magnitude = _back_substitute(factor, beta)
-            if sound and magnitude * len(strips) * STRIP < _MOST_AMPLIFICATION * errors[agent]:
+            if sound and magnitude * len(strips) * _ROWS < _MOST_AMPLIFICATION * errors[agent]:
                 break
 
 
@@ -106,7 +107,7 @@ def _add_products(sums: FloatArray, block: FloatArray, count: int, afresh: bool)
         for j in range(i, len(sums), _TILE):
             s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = repeat(0.0, NARROW)
             for strip in range(count):
-                for row in range(0, STRIP, NARROW):
+                for row in range(0, _ROWS, _NARROW_ROWS):
                     a0, a1, a2 = _three_columns(block, strip, i, row)
                     b0, b1, b2 = _three_columns(block, strip, j, row)
                     s00, s01, s02 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2

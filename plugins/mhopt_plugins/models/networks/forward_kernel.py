@@ -8,15 +8,24 @@ U (k, m, 3) and q (k, 3).
 import math
 from typing import Any
 
+import attrs
 import numpy as np
 
 from mhopt import FloatArray
 from mhopt_plugins.compiling import inlined, kernel
-from mhopt_plugins.models.networks.lanes import STRIP, load, repeat, store, total
-from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_unit, logistic, weighted
+from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, repeat, store, total, widened
+from mhopt_plugins.models.networks.strips import (
+    aligned_zeros,
+    hidden_unit,
+    logistic,
+    pack,
+    weighted,
+)
 from mhopt_plugins.threads import spread
 
 HORMONES = 3
+_HIDDEN, _OUTPUT, _HORMONE = range(3)
+_WIDENED = 2 * STRIP
 
 Shape = tuple[int, int, int]  # Inputs, hidden units, outputs.
 
@@ -28,43 +37,52 @@ def genome_length(shape: Shape, emotional: bool) -> int:
 
 def outputs_of(genome: FloatArray, shape: Shape, strips: FloatArray) -> FloatArray:
     """One network's outputs, as strips."""
-    outputs = np.empty((len(strips), shape[2], STRIP))
+    outputs = np.empty((len(strips), shape[2], strips.shape[2]))
     work = len(strips) * _work_per_strip(genome.size, shape)
-    spread(_predict_part, len(strips), work, genome[None], shape, strips, outputs)
+    spread(_predict_part, len(strips), work, genome, shape, strips, outputs)
     return outputs
 
 
-def moments(genomes: FloatArray, shape: Shape, strips: FloatArray, first: int) -> FloatArray:
-    """Per genome and output, its product with each column from `first` on, then with itself."""
-    sums = np.empty((len(genomes), shape[2], strips.shape[1] - first + 1))
-    work = len(genomes) * len(strips) * _work_per_strip(genomes.shape[1], shape)
-    spread(_moments_part, len(genomes), work, genomes, shape, strips, sums)
-    return sums
+@attrs.frozen(eq=False)
+class Moments:
+    """Sums over the rows for a search, which runs networks in single precision: twice as fast."""
+
+    shape: Shape
+    inputs: FloatArray
+    columns: FloatArray  # In double precision, like the sums, in strips as long as the inputs'.
+
+    @classmethod
+    def of(cls, X: FloatArray, shape: Shape, *tables: FloatArray) -> "Moments":
+        inputs = pack(X, dtype=np.float32)
+        return cls(shape, inputs, pack(*tables, length=inputs.shape[2]))
+
+    def __call__(self, genomes: FloatArray) -> FloatArray:
+        """Per genome and output, its product with each column of the tables, 1 and itself."""
+        sums = np.empty((len(genomes), self.shape[2], self.columns.shape[1] + 1))
+        work = len(genomes) * len(self.inputs) * _work_per_strip(genomes.shape[1], self.shape)
+        spread(self._part, len(genomes), work, genomes.astype(np.float32), sums)
+        return sums
+
+    def _part(self, start: int, stop: int, genomes: FloatArray, sums: FloatArray) -> None:
+        scratch = _scratch(self.shape, self.inputs)
+        partial = aligned_zeros(*sums.shape[1:], self.columns.shape[2])
+        table = self.shape, self.inputs, self.columns
+        _moments(start, stop, scratch, partial, genomes, *table, sums)
 
 
 def _work_per_strip(genes: int, shape: Shape) -> float:
-    return (genes + 20 * shape[1]) * STRIP / 8
+    return (genes + 20 * shape[1]) * STRIP / NARROW
 
 
-def _scratch(shape: Shape) -> FloatArray:
+def _scratch(shape: Shape, strips: FloatArray) -> FloatArray:
     """Room for a strip of the hidden layer, the outputs and the hormones."""
-    return aligned_zeros(3, max(*shape[1:], HORMONES), STRIP)
-
-
-_HIDDEN, _OUTPUT, _HORMONE = range(3)
+    return aligned_zeros(3, max(*shape[1:], HORMONES), strips.shape[2], dtype=strips.dtype)
 
 
 def _predict_part(
-    start: int, stop: int, genomes: FloatArray, shape: Shape, *args: FloatArray
+    start: int, stop: int, genome: FloatArray, shape: Shape, strips: FloatArray, outputs: FloatArray
 ) -> None:
-    _predict(start, stop, _scratch(shape), genomes[0], shape, *args)
-
-
-def _moments_part(
-    start: int, stop: int, genomes: FloatArray, shape: Shape, strips: FloatArray, sums: FloatArray
-) -> None:
-    partial = aligned_zeros(*sums.shape[1:], STRIP)
-    _moments(start, stop, _scratch(shape), partial, genomes, shape, strips, sums)
+    _predict(start, stop, _scratch(shape, strips), genome, shape, strips, outputs)
 
 
 @kernel()
@@ -92,27 +110,30 @@ def _moments(
     genomes: FloatArray,
     shape: Shape,
     strips: FloatArray,
+    columns: FloatArray,
     sums: FloatArray,
 ) -> None:
-    outputs, columns = shape[2], sums.shape[2] - 1
-    first = strips.shape[1] - columns
+    outputs, count = shape[2], columns.shape[1]
     for agent in range(start, stop):
         genome = genomes[agent]
         for strip in range(len(strips)):
             _forward(scratch, genome, shape, strips, strip)
-            present = load(strips, (strip, first + columns - 1, 0), STRIP)
+            present = load(strips, (strip, shape[0], 0), STRIP)
             for output in range(outputs):
-                value = load(scratch, (_OUTPUT, output, 0), STRIP) * present
-                for column in range(columns + 1):
-                    other = value
-                    if column < columns:
-                        other = load(strips, (strip, first + column, 0), STRIP)
-                    at = (output, column, 0)
-                    store(partial, at, load(partial, at, STRIP) + value * other)
+                value = widened(load(scratch, (_OUTPUT, output, 0), STRIP) * present)
+                for column in range(count):
+                    other = load(columns, (strip, column, 0), _WIDENED)
+                    _add(partial, output, column, value * other)
+                _add(partial, output, count, value * value)
         for output in range(outputs):
-            for column in range(columns + 1):
-                sums[agent, output, column] = total(load(partial, (output, column, 0), STRIP))
-                store(partial, (output, column, 0), repeat(0.0, STRIP))
+            for column in range(count + 1):
+                sums[agent, output, column] = total(load(partial, (output, column, 0), _WIDENED))
+                store(partial, (output, column, 0), repeat(0.0, _WIDENED))
+
+
+@inlined
+def _add(partial: FloatArray, output: int, column: int, products: Any) -> None:
+    store(partial, (output, column, 0), load(partial, (output, column, 0), _WIDENED) + products)
 
 
 @inlined
@@ -137,7 +158,8 @@ def _forward(
     A = P + HORMONES * m * d
     B, Q, U = A + HORMONES * m, A + 2 * HORMONES * m, A + 3 * HORMONES * m
     q = U + HORMONES * k * m
-    zero, one = repeat(0.0, STRIP), repeat(1.0, STRIP)
+    zero = repeat(genome.dtype.type(0), STRIP)
+    one = zero + 1.0
     for hormone in range(HORMONES):  # H = tanh(G[x; z0; y0] / √(d+m+k))
         at = G + hormone * (d + m + k)
         gland = weighted(zero, genome, at, strips, strip, d)

@@ -12,74 +12,106 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-STRIP = 32  # Four 512-bit registers: enough independent work to hide each operation's latency.
-NARROW = 8  # One register, for loops that keep many sums.
+# Sizes in bytes.
+NARROW = 64  # One 512-bit register, for loops that keep many sums.
+STRIP = 4 * NARROW  # Enough independent work to hide each operation's latency.
 
-_DOUBLE = ir.DoubleType()
+_ELEMENTS = {types.float32: ir.FloatType(), types.float64: ir.DoubleType()}
+_FRACTION_BITS = {types.float32: 23, types.float64: 52}
+_INDEX = ir.IntType(32)
 
 
 class _Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes({width})")
+    def __init__(self, dtype: Any, size: int) -> None:
+        self.dtype, self.size, self.width = dtype, size, 8 * size // dtype.bitwidth
+        super().__init__(f"Lanes({dtype}, {self.width})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(_ELEMENTS[self.dtype], self.width)
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(_DOUBLE, lanes.width))
+        super().__init__(manager, lanes, lanes.vector)
 
 
 def _compiled(typer: Callable[..., Any]) -> Any:
     return intrinsic(prefer_literal=True)(typer)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, lanes: _Lanes) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     index = cgutils.unpack_tuple(builder, args[1], len(index_type))
     first = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(first, ir.VectorType(_DOUBLE, width).as_pointer())
+    return builder.bitcast(first, lanes.vector.as_pointer())
 
 
-def _is_plain(array: Any) -> bool:
-    return bool(array.dtype == types.float64 and array.layout == "C")
+def _broadcast(builder: Any, number: Any, width: int) -> Any:
+    vector = ir.Constant(ir.VectorType(number.type, width), None)
+    first = builder.insert_element(vector, number, _INDEX(0))
+    return builder.shuffle_vector(first, vector, ir.Constant(ir.VectorType(_INDEX, width), None))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: _Lanes) -> Any:
+    if kind == lanes:
+        return value
+    return _broadcast(builder, context.cast(builder, value, kind, lanes.dtype), lanes.width)
 
 
 @_compiled
-def load(_: Any, array: Any, index: Any, width: Any) -> Any:
-    """`width` values along the last axis, from a tuple `index`. Nothing checks the bounds."""
+def load(_: Any, array: Any, index: Any, size: Any) -> Any:
+    """`size` bytes along the last axis, from a tuple `index`. Nothing checks the bounds."""
+    lanes = _Lanes(array.dtype, size.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, width.literal_value)
-        return builder.load(address, typ=ir.VectorType(_DOUBLE, width.literal_value), align=8)
+        address = _address(context, builder, signature, args, lanes)
+        return builder.load(address, typ=lanes.vector, align=4)
 
-    if _is_plain(array):
-        return _Lanes(width.literal_value)(array, index, width), generate
-    return None
+    return (lanes(array, index, size), generate) if array.layout == "C" else None
 
 
 @_compiled
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, lanes.width), align=8)
+        builder.store(args[2], _address(context, builder, signature, args, lanes), align=4)
 
-    return (types.void(array, index, lanes), generate) if _is_plain(array) else None
-
-
-def _repeat(builder: Any, number: Any, width: int) -> Any:
-    vector = ir.Constant(ir.VectorType(number.type, width), None)
-    first = builder.insert_element(vector, number, ir.IntType(32)(0))
-    everywhere = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
-    return builder.shuffle_vector(first, vector, everywhere)
+    fits = array.layout == "C" and array.dtype == lanes.dtype
+    return (types.void(array, index, lanes), generate) if fits else None
 
 
 @_compiled
-def repeat(_: Any, number: Any, width: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _repeat(builder, args[0], width.literal_value)
+def repeat(_: Any, number: Any, size: Any) -> Any:
+    """`size` bytes of this number, in its own precision."""
+    lanes = _Lanes(number, size.literal_value)
 
-    return _Lanes(width.literal_value)(types.float64, width), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(builder, args[0], lanes.width)
+
+    return lanes(number, size), generate
+
+
+@_compiled
+def widened(_: Any, lanes: Any) -> Any:
+    """The same values in double precision."""
+    wide = _Lanes(types.float64, 8 * lanes.width)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return args[0] if wide == lanes else builder.fpext(args[0], wide.vector)
+
+    return wide(lanes), generate
+
+
+@_compiled
+def is_single(_: Any, lanes: Any) -> Any:
+    """Whether the precision is single. The compiler drops the other branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(types.boolean, lanes.dtype == types.float32)
+
+    return types.boolean(lanes), generate
 
 
 @_compiled
@@ -89,13 +121,13 @@ def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         [vector], width = args, lanes.width
         while (width := width // 2) >= 1:
-            mask = ir.VectorType(ir.IntType(32), width)
+            mask = ir.VectorType(_INDEX, width)
             low, high = (mask(list(range(start, start + width))) for start in (0, width))
             halves = (builder.shuffle_vector(vector, vector, half) for half in (low, high))
             vector = builder.fadd(*halves)
-        return builder.extract_element(vector, ir.IntType(32)(0))
+        return builder.extract_element(vector, _INDEX(0))
 
-    return types.float64(lanes), generate
+    return lanes.dtype(lanes), generate
 
 
 @_compiled
@@ -103,7 +135,7 @@ def clip(_: Any, lanes: Any, low: Any, high: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = args[0]
         for inside, bound in zip("><", args[1:], strict=True):
-            bounds = _repeat(builder, bound, lanes.width)
+            bounds = _as_lanes(context, builder, bound, types.float64, lanes)
             vector = builder.select(builder.fcmp_ordered(inside, vector, bounds), vector, bounds)
         return vector
 
@@ -115,9 +147,10 @@ def low_bits_as_exponent(_: Any, lanes: Any) -> Any:
     """The floats whose exponent fields are the lowest bits of these."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.VectorType(ir.IntType(64), lanes.width))
-        shifted = builder.shl(bits, _repeat(builder, ir.IntType(64)(52), lanes.width))
-        return builder.bitcast(shifted, args[0].type)
+        word = ir.IntType(lanes.dtype.bitwidth)
+        bits = builder.bitcast(args[0], ir.VectorType(word, lanes.width))
+        shift = _broadcast(builder, word(_FRACTION_BITS[lanes.dtype]), lanes.width)
+        return builder.bitcast(builder.shl(bits, shift), lanes.vector)
 
     return lanes(lanes), generate
 
@@ -126,16 +159,16 @@ def _define(symbol: Any, instruction: str) -> None:
     """An arithmetic operator between lanes, or between lanes and a float."""
 
     def result_type(left: Any, right: Any) -> Any:
-        operands = {left, right} - {types.float64}
+        operands = {left, right} - _ELEMENTS.keys()
         return operands.pop() if [type(operand) for operand in operands] == [_Lanes] else None
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        width = signature.return_type.width
-        vectors = [_repeat(builder, a, width) if a.type == _DOUBLE else a for a in args]
+        operands = zip(args, signature.args, strict=True)
+        vectors = [_as_lanes(context, builder, *each, signature.return_type) for each in operands]
         return getattr(builder, instruction)(*vectors, flags=["contract"])
 
     type_callable(symbol)(lambda context: result_type)
-    for operands in [(_Lanes, _Lanes), (_Lanes, types.float64), (types.float64, _Lanes)]:
+    for operands in [(_Lanes, _Lanes), (_Lanes, types.Float), (types.Float, _Lanes)]:
         lower_builtin(symbol, *operands)(generate)
 
 

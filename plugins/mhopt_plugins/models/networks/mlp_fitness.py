@@ -4,28 +4,26 @@ import attrs
 import numpy as np
 
 from mhopt import FloatArray
-from mhopt_plugins.models.networks.forward_kernel import Shape, moments
+from mhopt_plugins.models.networks.forward_kernel import Moments, Shape
 from mhopt_plugins.models.networks.net import Net
-from mhopt_plugins.models.networks.strips import pack
 
 
 @attrs.frozen(eq=False)
 class SquaredError:
     """Each network's mean squared error."""
 
-    shape: Shape
-    strips: FloatArray
+    moments: Moments
     energy: float  # Σ target²
     cells: int
 
     @classmethod
     def on(cls, X: FloatArray, T: FloatArray, shape: Shape) -> "SquaredError":
-        return cls(shape, pack(X, T), float(np.sum(T**2)), T.size)
+        return cls(Moments.of(X, shape, T), float(np.sum(T**2)), T.size)
 
     def __call__(self, genomes: FloatArray) -> FloatArray:
-        sums = moments(genomes, self.shape, self.strips, first=self.shape[0])
-        with_targets, with_itself = np.trace(sums, axis1=1, axis2=2), sums[:, :, -1].sum(axis=1)
-        return np.asarray(np.maximum(self.energy - 2 * with_targets + with_itself, 0) / self.cells)
+        sums = self.moments(genomes)
+        beyond_energy = (sums[:, :, -1] - 2 * sums.diagonal(0, 1, 2)).sum(axis=1)
+        return np.asarray(np.maximum(self.energy + beyond_energy, 0) / self.cells)
 
 
 @attrs.frozen(eq=False)
@@ -35,8 +33,7 @@ class ErrorBesideLine:
     A network's size and slope then cost it nothing, and the search goes into its curvature alone.
     """
 
-    shape: Shape
-    strips: FloatArray  # Inputs, and what a line leaves of the targets.
+    moments: Moments  # With what a line leaves of the targets, and with the inputs.
     whitening: FloatArray  # Maps products with [X 1] to those with an orthonormal basis of it.
     line: FloatArray
     energy: float
@@ -51,7 +48,9 @@ class ErrorBesideLine:
         whitening = axes[:, kept] / np.sqrt(variances[kept])
         line = whitening @ (whitening.T @ (design.T @ T))
         left = T - design @ line
-        return cls(shape, pack(X, left), whitening, line, float(np.sum(left**2)), T.size, ridge)
+        return cls(
+            Moments.of(X, shape, left, X), whitening, line, float(np.sum(left**2)), T.size, ridge
+        )
 
     def __call__(self, genomes: FloatArray) -> FloatArray:
         gains, with_targets, _ = self._fit(genomes)
@@ -59,14 +58,14 @@ class ErrorBesideLine:
 
     def net(self, genome: FloatArray) -> Net:
         [gain], _, [along_basis] = self._fit(genome[None])
-        return Net(self.shape, genome, gain, self.line - self.whitening @ along_basis.T * gain)
+        return Net(
+            self.moments.shape, genome, gain, self.line - self.whitening @ along_basis.T * gain
+        )
 
     def _fit(self, genomes: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        inputs = self.shape[0]
-        sums = moments(genomes, self.shape, self.strips, first=0)
-        with_design = np.concatenate([sums[:, :, :inputs], sums[:, :, -2:-1]], axis=2)
+        sums = self.moments(genomes)
+        with_targets, with_design = sums.diagonal(0, 1, 2), sums[:, :, sums.shape[1] : -1]
         # Not BLAS, whose rounding would depend on the size of the batch.
         along_basis = np.einsum("aoi,ib->aob", with_design, self.whitening)
         curvature = np.maximum(sums[:, :, -1] - (along_basis**2).sum(axis=2), 0)
-        with_targets = np.diagonal(sums, inputs, axis1=1, axis2=2)[:, : self.shape[2]]
         return with_targets / (curvature + self.ridge), with_targets, along_basis

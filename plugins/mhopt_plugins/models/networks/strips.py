@@ -1,4 +1,4 @@
-"""The networks' building blocks. They work on strips of 32 rows, which stay in registers."""
+"""The networks' building blocks. They work on strips of 32 or 64 rows, which stay in registers."""
 
 import math
 from typing import Any
@@ -7,27 +7,35 @@ import numpy as np
 
 from mhopt import FloatArray
 from mhopt_plugins.compiling import inlined
-from mhopt_plugins.models.networks.lanes import STRIP, clip, load, low_bits_as_exponent, repeat
+from mhopt_plugins.models.networks.lanes import (
+    NARROW,
+    STRIP,
+    clip,
+    is_single,
+    load,
+    low_bits_as_exponent,
+    repeat,
+)
 
 _LN2 = math.log(2)
-_ROUNDER = 1.5 * 2**52 + 1023  # Adding it leaves a rounded, biased exponent in the lowest bits.
 
 
-def aligned_zeros(*shape: int) -> FloatArray:
+def aligned_zeros(*shape: int, dtype: Any = np.float64) -> FloatArray:
     """Zeros that start on a cache line; a vector that straddles two loads at half the speed."""
-    spare = np.zeros(math.prod(shape) + 7)
-    start = -spare.ctypes.data % 64 // 8
-    return spare[start : start + len(spare) - 7].reshape(shape)
+    size = math.prod(shape)
+    spare = np.zeros(size + NARROW, dtype)
+    start = -spare.ctypes.data % NARROW // spare.itemsize
+    return spare[start : start + size].reshape(shape)
 
 
-def pack(*tables: FloatArray) -> FloatArray:
+def pack(*tables: FloatArray, dtype: Any = np.float64, length: int | None = None) -> FloatArray:
     """Tables side by side as (strip, column, row). A last column is 1, and 0 in the padding."""
-    rows = len(tables[0])
+    rows, length = len(tables[0]), length or STRIP // np.dtype(dtype).itemsize
     columns = [*(column for table in tables for column in table.T), np.ones(rows)]
-    whole, rest = divmod(rows, STRIP)
-    strips = aligned_zeros(whole + bool(rest), len(columns), STRIP)
+    whole, rest = divmod(rows, length)
+    strips = aligned_zeros(whole + bool(rest), len(columns), length, dtype=dtype)
     for index, column in enumerate(columns):
-        strips[:whole, index] = column[: rows - rest].reshape(whole, STRIP)
+        strips[:whole, index] = column[: rows - rest].reshape(whole, length)
         strips[whole:, index, :rest] = column[rows - rest :]
     return strips
 
@@ -48,16 +56,22 @@ def weighted(
 
 @inlined
 def logistic(z: Any) -> Any:
-    """1 / (1 + exp(-z)) to 15 digits, with one division.
+    """1 / (1 + exp(-z)) to the precision of `z`, with one division.
 
-    exp(-z) is 2^n exp(r) with |r| ≤ ln 2 / 2, and exp(r) is the [5/5] Padé ratio.
+    exp(-z) is 2^n exp(r) with |r| ≤ ln 2 / 2, and exp(r) is the [3/3] or [5/5] Padé ratio.
     """
-    z = clip(z, -700.0, 700.0)
-    biased = _ROUNDER - z * (1 / _LN2)
-    r = (_ROUNDER - biased) * _LN2 - z
+    # Adding the rounder leaves n, with the exponent's bias, in the lowest bits. The single limit
+    # keeps products of activations from becoming subnormal, which is slow.
+    limit, rounder = (40.0, 1.5 * 2**23 + 127) if is_single(z) else (700.0, 1.5 * 2**52 + 1023)
+    z = clip(z, -limit, limit)
+    biased = rounder - z * (1 / _LN2)
+    r = (rounder - biased) * _LN2 - z
     square = r * r
-    even = 1.0 + square * (1 / 9 + square * (1 / 1008))
-    odd = r * (1 / 2 + square * (1 / 72 + square * (1 / 30240)))
+    if is_single(z):
+        even, odd = 1.0 + square * (1 / 10), r * (1 / 2 + square * (1 / 120))
+    else:
+        even = 1.0 + square * (1 / 9 + square * (1 / 1008))
+        odd = r * (1 / 2 + square * (1 / 72 + square * (1 / 30240)))
     return (even - odd) / ((even - odd) + (even + odd) * low_bits_as_exponent(biased))
 
 

@@ -10,6 +10,7 @@ from mhopt_plugins.optimizers.local.curvature import Curvature
 from mhopt_plugins.optimizers.local.parabola import vertex
 
 _FINE, _COARSE = 1e-8, 1e-4  # Differences for double precision, and for values that are rounded.
+_MOST_TIED = 0.15  # Single precision loses a fine difference in some coordinates, not in all.
 _MOST_ROWS = 256  # A larger stencil is asked for in parts.
 _FIRST_LENGTHS = np.array([0.01, 0.05, 0.2, 0.6, 2.0])  # Of the box's half-width.
 _NEWTON_LENGTHS = np.array([0.35, 1.0, 3.0])  # Of the quasi-Newton step.
@@ -160,7 +161,7 @@ class Descent:
         if value == math.inf:
             return attrs.evolve(self, stuck=True)
         tied = (stencil.values[1:] == value).mean()
-        if not self.trail and stencil.spacing == _FINE and tied > 0.5:
+        if not self.trail and stencil.spacing == _FINE and tied > _MOST_TIED:
             return attrs.evolve(self, stencil=Stencil(stencil.centre, stencil.free, _COARSE))
         point, gradient = stencil.centre, stencil.gradient()
         step = point - self.point
