@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mhopt.core import registry
 from mhopt.core.progress import ProgressBar
@@ -49,7 +50,9 @@ class _Task:
     cases: list[Case]
 
     def __call__(self, job: Any) -> Any:
-        return job(self.recipe, self.cases[job.case])
+        # BLAS rounds by its thread count, which would make the scores follow the backend.
+        with threadpool_limits(1, "blas"):
+            return job(self.recipe, self.cases[job.case])
 
 
 @attrs.define(eq=False)

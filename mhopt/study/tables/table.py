@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 
 import attrs
-import numpy as np
 
 from mhopt.core.arrays import BoolArray, IntArray
 from mhopt.core.errors import unknown

@@ -1,13 +1,11 @@
 """The eleven distances. Each maps rows to points, between which a simple measure is taken."""
 
-import functools
-
 import attrs
 import numpy as np
 from scipy.stats import rankdata
-from threadpoolctl import ThreadpoolController
 
 from mhopt import FloatArray, Scaling
+from mhopt_plugins.blas import one_blas_thread
 from mhopt_plugins.models.knn.nearest import LARGEST, UNEQUAL, UNEQUAL_OF_NONZERO, Indices, nearest
 
 _MEASURES = {
@@ -26,8 +24,6 @@ _MEASURES = {
 DISTANCES = tuple(_MEASURES)
 _ANGLES = ("cosine", "correlation", "spearman")
 _MATCHES = ("hamming", "jaccard")  # They count equal values and zeros, which scaling would move.
-
-_libraries = functools.cache(ThreadpoolController)
 
 
 @attrs.frozen(eq=False)
@@ -83,7 +79,7 @@ def _sample_scaling(X: FloatArray) -> Scaling:
 
 def _whitening(centred: FloatArray) -> FloatArray:
     """W such that W·Wᵀ is the pseudo-inverse of the covariance."""
-    with _libraries().limit(limits=1):  # LAPACK's rounding depends on its thread count.
+    with one_blas_thread():
         _, lengths, axes = np.linalg.svd(centred, full_matrices=False)
     kept = lengths > 1e-10 * lengths[0]
     inverse = np.divide(np.sqrt(len(centred) - 1), lengths, np.zeros_like(lengths), where=kept)

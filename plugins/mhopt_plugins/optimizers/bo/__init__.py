@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.blas import one_blas_thread
 from mhopt_plugins.optimizers.unseen import Unseen
 
 _MOST_FEATURES = 10_000
@@ -66,14 +67,15 @@ class BO:
 
         positions, y = self._modelled(state)
         x = features(positions, kinds)
-        process = Process.through(x, y, owners(kinds), state.kernel)
-        best = float((process.predict(x)[0] if problem.noisy else y).min())
-        acquisition = Acquisition(self.acquisition, process, kinds, best)
         # Every second pick stays near the best point, whatever the size of a batch.
         told = len(state.values)
         settled = self.rugged and told >= 1.5 * self.initial
         nearby = [settled and number % 2 == 1 for number in range(told, told + count)]
-        picks = acquisition.batch(nearby, positions[:3], state.unseen, rng)
+        with one_blas_thread():
+            process = Process.through(x, y, owners(kinds), state.kernel)
+            best = float((process.predict(x)[0] if problem.noisy else y).min())
+            acquisition = Acquisition(self.acquisition, process, kinds, best)
+            picks = acquisition.batch(nearby, positions[:3], state.unseen, rng)
         return state.unseen.freshened(picks, rng)
 
     def tell(self, state: Observations, positions: FloatArray, values: FloatArray) -> Observations:
@@ -89,7 +91,8 @@ class BO:
         from mhopt_plugins.optimizers.bo.process import features, fit_kernel, owners
 
         kinds, (positions, y) = state.problem.kinds, self._modelled(state)
-        kernel = fit_kernel(features(positions, kinds), y, owners(kinds), state.kernel)
+        with one_blas_thread():
+            kernel = fit_kernel(features(positions, kinds), y, owners(kinds), state.kernel)
         return attrs.evolve(state, kernel=kernel, fitted_to=count)
 
     def _modelled(self, state: Observations) -> tuple[FloatArray, FloatArray]:
