@@ -1,5 +1,7 @@
 """One generation on its way from `ask` to `tell`."""
 
+import math
+
 import attrs
 import numpy as np
 
@@ -28,7 +30,7 @@ class Batch:
             fault = f"shape {positions.shape}" if positions.ndim else repr(proposal)
         elif positions.dtype.kind not in "fiu":
             fault = f"values of type {positions.dtype}"
-        elif np.isnan(positions.min()):
+        elif math.isnan(positions.min()):
             fault = "NaN"
         else:
             clipped = positions.clip(-1.0, 1.0).astype(float, order="C", copy=False)

@@ -17,6 +17,7 @@ from mhopt.study.uncertainty import Estimate, allowing_for_the_pick
 
 BETTER, WORSE, SAME = "better", "worse", "no measurable difference"
 _ROUNDING = 1e-9
+_NEGLIGIBLE = 0.01  # A share of the loss that is not worth leaving the linear model for.
 _CLEAR_LEAD = 0.85
 _STEADY_SHARE = 0.8
 
@@ -81,16 +82,15 @@ def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judg
         if each.spec in protocol.models and each.role in ("candidate", "linear")
     ]
     eligible = (p for p in performances if protocol.baselines_can_win or p.entry.label in asked_for)
-    usable = sorted(
-        (each for each in eligible if np.isfinite(losses[each].value)),
-        key=lambda each: (each.entry.role != "linear", each.entry.role != "untuned"),
-    )
+    usable = [each for each in eligible if np.isfinite(losses[each].value)]
     if not usable:
         raise ValueError(f"No model gave finite predictions of {case.name}.")
-    # Among models that differ only by rounding, the simplest comes first.
     guesses, least = _guesses(case), min(losses[each].value for each in usable)
-    tie = least + _ROUNDING**2 * estimate(loss, guesses).value
-    chosen = next(each for each in usable if losses[each].value <= tie)
+    tie = least * (1 + _NEGLIGIBLE) + _ROUNDING**2 * estimate(loss, guesses).value
+    chosen = min(
+        (each for each in usable if losses[each].value <= tie),
+        key=lambda each: (each.entry.role != "linear", losses[each].value),
+    )
     picked = allowing_for_the_pick(
         np.array([_totals(loss, held_out[each]) for each in usable]),
         np.array([_totals(additive, held_out[each]) for each in usable]),

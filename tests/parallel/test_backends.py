@@ -372,3 +372,14 @@ def test_a_node_joins_and_a_node_dies_mid_run(cluster):
 def test_a_run_that_loses_a_worker_a_node_and_its_driver_ends_as_if_unbroken(cluster, tmp_path):
     broken = faults.broken_run(cluster, tmp_path, "lshade", seed=1)
     assert faults.same(broken, faults.search(optimizer="lshade", seed=1))
+
+
+def test_workers_leave_no_semaphore_behind():
+    script = (
+        "import mhopt, multiprocessing; locks = []; "
+        "spawn = multiprocessing.get_context('spawn'); "
+        "mhopt.minimize(lambda x: locks.append(spawn.Lock()) or 0.0, [(0, 1)], "
+        "optimizer='random', budget=4, backend='processes:workers=1')"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert done.stderr == b""

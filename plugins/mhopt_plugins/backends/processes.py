@@ -14,7 +14,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from multiprocessing import connection
+from multiprocessing import connection, util
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +69,15 @@ def _serve(pipe: Any, lifeline: Any) -> None:
             pipe.send_bytes(pickle.loads(call)(*buffers))
 
 
+def _release_semaphores() -> bytes:
+    """A killed worker would leave those of libraries such as tqdm, and Python would warn of it."""
+    util._run_finalizers(0)  # type: ignore[attr-defined]
+    return b""
+
+
 class _Worker:
     def __init__(self, environment: dict[str, str]) -> None:
+        self._idle = False
         self.pipe, far_end = connection.Pipe()
         lifeline, self._lifeline = connection.Pipe(duplex=False)
         self.process = get_context("loky").Process(
@@ -80,17 +87,22 @@ class _Worker:
             self.process.start()
 
     def submit(self, call: bytes, shared: Any = None) -> None:
+        self._idle = False
         with suppress(ConnectionError):  # `result` reports the death.
             self.pipe.send((call, shared))
 
     def result(self) -> bytes:
         with suppress(EOFError, OSError):
             if self.pipe.poll():
-                return self.pipe.recv_bytes()
+                self._idle, answer = True, self.pipe.recv_bytes()
+                return answer
         self.process.join(1)
         raise WorkerLost(f"exit code {self.process.exitcode}")
 
     def kill(self) -> None:
+        if self._idle:
+            self.submit(pickle.dumps(_release_semaphores))
+            self.pipe.poll(1)
         if self.process.is_alive():
             kill_process_tree(self.process)
         self.pipe.close()
