@@ -56,7 +56,8 @@ def nested(subject: Subject) -> Iterator[Table]:
     values = _values(subject, metrics, protocol="nested", split="test")
     caption = (
         "Over all held-out rows, ± the standard deviation between the outer splits. "
-        f"{subject.chosen} was chosen for the least {'Brier score' if chosen_by else 'RMSE'}. "
+        f"{subject.chosen} was chosen by {'Brier score' if chosen_by else 'RMSE'}, with near ties "
+        "going to the linear model. "
         "The expected error in the answer allows for that choice, so it can differ from this one."
     )
     caption += "".join(f" {e.label}: {e.note}" for e in subject.entries("nested") if e.note)
