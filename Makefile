@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test peers
+.PHONY: demo test peers bench
 
 demo: .venv/.product
 	$(BIN)/mhopt run landfill
@@ -19,6 +19,9 @@ peers: .venv/.tools
 	$(INSTALL) --editable '.[peers]'
 	$(PYTHON) -m venv .venv-legacy
 	.venv-legacy/bin/python -m pip install --quiet mealpy==3.0.3 intelelm==1.3.0
+
+bench: peers
+	$(BIN)/python benchmarks/everything.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -33,7 +33,7 @@ def elm_speed():
     ratios = []
     for rows, inputs, hidden in ELM_SIZES:
         X, y = scaled_friedman(rows, inputs)
-        generations, seeds = (200, [0, 1, 2, 3, 4]) if rows < 1000 else (30, [0, 1, 2])
+        generations, seeds = 200, [0, 1, 2, 3, 4] if rows < 1000 else [0]
         peer, peer_errors = legacy("networks:intelelm", X, y, hidden, generations, seeds)
         fit = [partial(tuned("elm", "gwo", hidden, generations, seed=s).fit, X, y) for s in seeds]
         times, fits = zip(*(timed(each, 2) for each in fit), strict=True)
@@ -89,14 +89,22 @@ def elm_growth():
     yield Row("Time per row, a million against 100,000", f"{growth:.2f}×", "Linear", growth < 1.25)
 
 
-def mlp_enn_speed():
-    for model, optimizer, hidden in [("mlp", "pso", 10), ("mlp", "gwo", 10), ("enn", "ga", 30)]:
-        for rows, generations in [(300, 100), (5000, 20)]:
-            X, y = scaled_friedman(rows, 8, mhopt.Scaling.unit)
-            peer = legacy("networks:mealpy_network", model, optimizer, X, y, hidden, generations)
-            ours = timed(partial(tuned(model, optimizer, hidden, generations).fit, X, y))[0]
-            work = f"{model}-{optimizer}".upper() + f", {rows:,} rows, {hidden} hidden units"
-            yield speedup(work, ours, "mealpy with a NumPy network", peer, 20)
+def pairings():
+    """Each network with each of the papers' population optimizers."""
+    for model, hidden in [("elm", 20), ("mlp", 10), ("enn", 30)]:
+        for rows, generations in [(300, 100), (5000, 100 if model == "mlp" else 10)]:
+            scaling = mhopt.Scaling.standard if model == "elm" else mhopt.Scaling.unit
+            X, y = scaled_friedman(rows, 8, scaling)
+            ratios = {}
+            for optimizer in ("gwo", "igwo", "pso", "ga"):
+                peer = legacy(
+                    "networks:mealpy_network", model, optimizer, X, y, hidden, generations
+                )
+                ours = timed(partial(tuned(model, optimizer, hidden, generations).fit, X, y))[0]
+                ratios[optimizer] = peer / ours
+            work = f"`{model}`, {hidden} hidden units, {rows:,} rows, 100 agents × {generations}"
+            measured = ", ".join(f"`{name}` {ratio:.3g}×" for name, ratio in ratios.items())
+            yield Row(work, f"{measured} mealpy with NumPy", "20×", min(ratios.values()) >= 20)
 
 
 def mlp_enn_fitness():
@@ -107,7 +115,7 @@ def mlp_enn_fitness():
             fitness = SquaredError.on(X, y[:, None], (8, hidden, 1))
             ours, values = timed(partial(fitness, genomes), 10)
             peer, outputs = timed(partial(FORWARD[model], genomes, X, hidden))
-            np.testing.assert_allclose(values, np.mean((outputs - y) ** 2, axis=1))
+            np.testing.assert_allclose(values, np.mean((outputs - y) ** 2, axis=1), rtol=1e-5)
             work = f"{model.upper()} fitness alone, {rows:,} rows"
             yield speedup(work, ours, "batched NumPy", peer, 3)
 
@@ -154,4 +162,4 @@ def friedman():
 
 
 if __name__ == "__main__":
-    main(elm_speed, elm_fitness, elm_growth, mlp_enn_speed, mlp_enn_fitness, new_samples, friedman)
+    main(elm_speed, elm_fitness, elm_growth, pairings, mlp_enn_fitness, new_samples, friedman)

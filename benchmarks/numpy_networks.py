@@ -1,10 +1,10 @@
-"""The MLP and ENN in plain NumPy, for one genome or for a population of them."""
+"""The networks in plain NumPy, for one genome or for a population of them."""
 
 import numpy as np
 
 
 def genes(model, d, m):
-    return m * d + 2 * m + 1 if model == "mlp" else 4 * m * d + 17 * m + 3 * d + 7
+    return m * d + {"elm": m, "mlp": 2 * m + 1, "enn": 3 * m * d + 17 * m + 3 * d + 7}[model]
 
 
 def _matrices(genome, *shapes):
@@ -17,6 +17,11 @@ def _matrices(genome, *shapes):
 
 def _logistic(z):
     return 1 / (1 + np.exp(-z))
+
+
+def hidden_layer(genome, X, m):
+    W, b = _matrices(genome, (m, X.shape[1]), (m, 1))
+    return _logistic(W @ X.T + b)
 
 
 def mlp(genome, X, m):

@@ -1,4 +1,4 @@
-"""SearchCV against RandomizedSearchCV for speed, and against Optuna for the scores it finds."""
+"""SearchCV against RandomizedSearchCV, on the same fits."""
 
 from functools import partial
 
@@ -9,7 +9,7 @@ from sklearn.svm import SVR
 
 from harness import main, speedup, timed
 from mhopt import SearchCV
-from search_quality import table, tuning_lightgbm, tuning_svr
+from search_quality import table
 
 CANDIDATES = 50
 
@@ -30,4 +30,4 @@ def overhead():
 
 
 if __name__ == "__main__":
-    main(overhead, tuning_svr, tuning_lightgbm)
+    main(overhead)

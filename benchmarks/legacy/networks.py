@@ -5,9 +5,9 @@ import time
 import numpy as np
 from mealpy import GA, GWO, PSO, FloatVar
 
-from numpy_networks import FORWARD, genes
+from numpy_networks import FORWARD, genes, hidden_layer
 
-OPTIMIZERS = {"gwo": GWO.OriginalGWO, "pso": PSO.OriginalPSO, "ga": GA.BaseGA}
+OPTIMIZERS = {"gwo": GWO.OriginalGWO, "igwo": GWO.IGWO, "pso": PSO.OriginalPSO, "ga": GA.BaseGA}
 
 
 def intelelm(X, y, hidden, generations, seeds):
@@ -35,14 +35,20 @@ def intelelm(X, y, hidden, generations, seeds):
 
 
 def mealpy_network(model, optimizer, X, y, hidden, generations):
+    """The shorter time of two runs."""
     X, y = np.array(X), np.array(y)
-    forward, count = FORWARD[model], genes(model, X.shape[1], hidden)
-    problem = {
-        "obj_func": lambda genome: np.mean((forward(genome, X, hidden) - y) ** 2),
-        "bounds": FloatVar(lb=[-1.0] * count, ub=[1.0] * count),
-        "minmax": "min",
-        "log_to": None,
-    }
-    began = time.perf_counter()
-    OPTIMIZERS[optimizer](epoch=generations - 1, pop_size=100).solve(problem, seed=0)
-    return time.perf_counter() - began
+    count = genes(model, X.shape[1], hidden)
+
+    def error(genome):
+        if model != "elm":
+            return np.mean((FORWARD[model](genome, X, hidden) - y) ** 2)
+        H = hidden_layer(genome, X, hidden).T
+        return np.mean((H @ np.linalg.lstsq(H, y, rcond=None)[0] - y) ** 2)
+
+    bounds = FloatVar(lb=[-1.0] * count, ub=[1.0] * count)
+    problem, times = {"obj_func": error, "bounds": bounds, "minmax": "min", "log_to": None}, []
+    for _ in range(2):
+        began = time.perf_counter()
+        OPTIMIZERS[optimizer](epoch=generations - 1, pop_size=100).solve(problem, seed=0)
+        times.append(time.perf_counter() - began)
+    return min(times)

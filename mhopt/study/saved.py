@@ -213,6 +213,7 @@ def _read(path: Path, text: set[str], **options: Any) -> pd.DataFrame:
         dtype=dict.fromkeys(text, object),
         keep_default_na=False,
         na_values=[""],
+        float_precision="round_trip",
         **options,
     )
     for name in text.intersection(table):
