@@ -132,7 +132,8 @@ def _methods(recipe: Recipe, cases: list[Case], version: str) -> Iterator[str]:
             "paired differences are jackknifed over splits, with Nadeau and Bengio's correction "
             "for overlapping training sets and none for multiple comparisons. The model with the "
             "least squared error (for classes, Brier score), or the linear model if within 1% of "
-            "that, was refitted on all rows; its expected error is corrected for that choice by bootstrapping the splits."
+            "that, was refitted on all rows; its expected error is corrected for that choice by "
+            "bootstrapping the splits."
         )
         if not all(case.classes for case in cases):
             yield (
