@@ -7,6 +7,6 @@ def require(module: str) -> None:
     if find_spec(module) is None:
         raise ImportError(
             f"{module} is not installed. It comes with mhopt's `models` extra: "
-            "in mhopt's source folder, run pip install '.[models]'",
+            'pip install "mhopt[models]"',
             name=module,
         )
