@@ -154,7 +154,7 @@ def test_bad_settings_are_named(name, setting, value):
 )
 def test_a_missing_extra_names_the_install_command(get, name, monkeypatch):
     monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(ImportError, match=r"pip install '\.\[models\]'"):
+    with pytest.raises(ImportError, match=r'pip install "mhopt\[models\]"'):
         get(name)
 
 
