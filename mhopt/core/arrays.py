@@ -1,4 +1,4 @@
-"""Names for the array types that cross every interface."""
+"""The array types that cross every interface, and the memory that they live in."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,3 +6,12 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc handing a generation's temporaries back to the system, only to ask again.
+
+    It keeps up to twice the largest block that it has freed, if that was under 32 MiB (mallopt(3),
+    M_MMAP_THRESHOLD). This block is never touched, so it costs nothing.
+    """
+    np.empty(31 << 20, np.uint8)

@@ -78,11 +78,12 @@ class Fitness:
     ) -> Outcome:
         values: list[float] = []
         errors, raised, args = {}, None, self.args
+        call = (lambda candidate: function(candidate, *args)) if args else function
         clock = [perf_counter()]
         deadline = clock[0] + seconds
         for candidate in candidates:
             try:
-                value = function(candidate, *args)
+                value = call(candidate)
                 values.append(value if isinstance(value, float) else as_values(value)[0])
             except (Exception, KeyboardInterrupt) as error:
                 if not self._skips(error):
@@ -93,8 +94,10 @@ class Fitness:
             clock.append(now := perf_counter())
             if now > deadline:
                 break
-        times = np.array(clock)
-        return Outcome(np.array(values[: len(times) - 1]), times[1:] - times[:-1], errors, raised)
+        times = np.fromiter(clock, float, len(clock))
+        return Outcome(
+            np.fromiter(values, float, len(clock) - 1), times[1:] - times[:-1], errors, raised
+        )
 
     def _skips(self, error: BaseException) -> bool:
         return self.on_error == "skip" and not isinstance(error, WrongReturn | KeyboardInterrupt)

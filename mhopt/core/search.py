@@ -12,7 +12,7 @@ import numpy as np
 
 from mhopt.core import valid
 from mhopt.core.agent import Agent, Population
-from mhopt.core.arrays import FloatArray, IntArray
+from mhopt.core.arrays import FloatArray, IntArray, keep_freed_memory
 from mhopt.core.batch import Batch
 from mhopt.core.errors import PluginError, SearchError
 from mhopt.core.fitness import Outcome, as_values
@@ -68,6 +68,7 @@ class Search:
     def __attrs_post_init__(self) -> None:
         kinds = self.space.kinds
         dimensions = kinds.levels.size
+        keep_freed_memory()
         starts = np.empty((0, dimensions)) if self.x0 is None else self.space.encode(self.x0)
         self.problem = Problem(dimensions, int(self.budget), starts, kinds, self.noisy)
         self.tally = Tally(sign=-1.0 if self.maximize else 1.0)

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.blas import one_blas_thread
 from mhopt_plugins.optimizers.gwo import Leaders
 from mhopt_plugins.optimizers.moves import repair, scatter
 from mhopt_plugins.optimizers.sizing import default_population
@@ -65,7 +66,8 @@ def learn_from_neighbours(
     """
     size, dimensions = wolves.shape
     centred = wolves - wolves.sum(axis=0) / size  # Keeps the distances exact as the pack closes in.
-    products = centred @ centred.T
+    with one_blas_thread():  # Woken threads would go on spinning while the fitness runs.
+        products = centred @ centred.T
     squares, stride = products.diagonal(), led - wolves
     radii = np.einsum("wd,wd->w", stride, stride)
     near = squares - 2 * products <= (radii - squares)[:, None]

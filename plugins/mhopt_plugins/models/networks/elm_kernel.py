@@ -12,7 +12,7 @@ import numpy as np
 from mhopt import FloatArray
 from mhopt_plugins.compiling import inlined, kernel
 from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, repeat, store, total
-from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_unit
+from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_layer
 from mhopt_plugins.threads import spread
 
 _ROWS, _NARROW_ROWS = STRIP // 8, NARROW // 8
@@ -91,10 +91,11 @@ def _fill(
 ) -> None:
     inputs = strips.shape[1] - outputs - 1
     for strip in range(count):
-        for unit in range(hidden):
-            activation = hidden_unit(genome, unit, inputs, hidden, strips, first + strip)
+        hidden_layer(block, strip, genome, hidden, inputs, strips, first + strip)
+        if first + strip == len(strips) - 1:  # Only the last strip has padding.
             present = load(strips, (first + strip, inputs + outputs, 0), STRIP)
-            store(block, (strip, unit, 0), activation * present)
+            for unit in range(hidden):
+                store(block, (strip, unit, 0), load(block, (strip, unit, 0), STRIP) * present)
         for output in range(outputs):
             target = load(strips, (first + strip, inputs + output, 0), STRIP)
             store(block, (strip, hidden + output, 0), target)

@@ -16,7 +16,7 @@ from mhopt_plugins.compiling import inlined, kernel
 from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, repeat, store, total, widened
 from mhopt_plugins.models.networks.strips import (
     aligned_zeros,
-    hidden_unit,
+    hidden_layer,
     logistic,
     pack,
     weighted,
@@ -144,8 +144,7 @@ def _forward(
     b = m * d
     v = b + m
     c = v + k * m
-    for unit in range(m):
-        store(scratch, (_HIDDEN, unit, 0), hidden_unit(genome, unit, d, m, strips, strip))
+    hidden_layer(scratch, _HIDDEN, genome, m, d, strips, strip)
     for output in range(k):
         bias = repeat(genome[c + output], STRIP)
         y = weighted(bias, genome, v + output * m, scratch, _HIDDEN, m)

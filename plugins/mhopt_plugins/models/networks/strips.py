@@ -15,6 +15,7 @@ from mhopt_plugins.models.networks.lanes import (
     load,
     low_bits_as_exponent,
     repeat,
+    store,
 )
 
 _LN2 = math.log(2)
@@ -76,9 +77,19 @@ def logistic(z: Any) -> Any:
 
 
 @inlined
-def hidden_unit(
-    genome: FloatArray, unit: int, inputs: int, hidden: int, strips: FloatArray, strip: int
-) -> Any:
-    """σ(w·x + b), for a genome that begins with W (hidden, inputs) and then b (hidden)."""
-    bias = repeat(genome[hidden * inputs + unit], STRIP)
-    return logistic(weighted(bias, genome, unit * inputs, strips, strip, inputs))
+def hidden_layer(
+    out: FloatArray,
+    at: int,
+    genome: FloatArray,
+    hidden: int,
+    inputs: int,
+    strips: FloatArray,
+    strip: int,
+) -> None:
+    """σ(Wx + b) into `out[at]`, for a genome that begins with W (hidden, inputs), then b."""
+    for unit in range(hidden):
+        bias = repeat(genome[hidden * inputs + unit], STRIP)
+        store(out, (at, unit, 0), weighted(bias, genome, unit * inputs, strips, strip, inputs))
+    # In two short loops, the processor overlaps more units than in one long one.
+    for unit in range(hidden):
+        store(out, (at, unit, 0), logistic(load(out, (at, unit, 0), STRIP)))
