@@ -8,10 +8,10 @@ IntArray = NDArray[np.int64]
 BoolArray = NDArray[np.bool_]
 
 
-def keep_freed_memory() -> None:
+def keep_freed_memory(population: FloatArray) -> None:
     """Stop glibc handing a generation's temporaries back to the system, only to ask again.
 
     It keeps up to twice the largest block that it has freed, if that was under 32 MiB (mallopt(3),
     M_MMAP_THRESHOLD). This block is never touched, so it costs nothing.
     """
-    np.empty(31 << 20, np.uint8)
+    np.empty(min(8 * population.nbytes, 31 << 20), np.uint8)

@@ -68,7 +68,6 @@ class Search:
     def __attrs_post_init__(self) -> None:
         kinds = self.space.kinds
         dimensions = kinds.levels.size
-        keep_freed_memory()
         starts = np.empty((0, dimensions)) if self.x0 is None else self.space.encode(self.x0)
         self.problem = Problem(dimensions, int(self.budget), starts, kinds, self.noisy)
         self.tally = Tally(sign=-1.0 if self.maximize else 1.0)
@@ -120,9 +119,9 @@ class Search:
         if not len(rows) or (batch := self._batch) is None:
             return
         minimized = self.tally.sign * values
-        if not (finite := np.isfinite(values)).all():
+        if failures := len(values) - np.count_nonzero(finite := np.isfinite(values)):
             minimized[~finite] = math.inf
-            self.tally.nfailed += int((~finite).sum())
+            self.tally.nfailed += int(failures)
             if not self.tally.first_failure:
                 first = int(finite.argmin())
                 cause = errors.get(first, f"the function returned {values[first]}")
@@ -131,7 +130,7 @@ class Search:
                 )
         batch.values[rows] = minimized
         self.tally.nfev += len(rows)
-        if not np.isnan(batch.values[self._waiting]).any():
+        if not np.count_nonzero(np.isnan(batch.values[self._waiting])):
             self._finish_generation(batch)
 
     def keep_trials(self, rows: IntArray, outcome: Outcome) -> None:
@@ -231,6 +230,7 @@ class Search:
     def _propose(self) -> Batch:
         proposal = self.optimizer.ask(self._state, self._rng)
         batch = Batch.proposed(proposal, self.problem, self.optimizer)
+        keep_freed_memory(batch.positions)
         if not self.tally.generations and len(self.problem.x0):
             batch = batch.with_starts(self.problem.x0)
         return self._open(batch)

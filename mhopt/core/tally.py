@@ -36,7 +36,7 @@ class Tally:
             self._evaluations = np.concatenate([self._evaluations] * 2)
             self._curves = np.concatenate([self._curves] * 2)
         successes = values[values < math.inf]
-        offsets = positions - np.einsum("ij->j", positions) / len(positions)
+        offsets = positions - np.add.reduce(positions) / len(positions)
         self._evaluations[self.generations] = self.nfev
         self._curves[self.generations] = (
             self.sign * self.best if self.best < math.inf else math.nan,

@@ -51,12 +51,12 @@ class HHO:
         energy = (r_energy - 0.5) * (4 * (1 - hunt.spent / hunt.problem.budget))  # Eq. 3
         soft, exploring = np.abs(energy) >= 0.5, np.abs(energy) >= 1
         hunt.diving = diving = (r < 0.5) & ~exploring
-        mean = np.einsum("hd->d", x) / len(x)
+        mean = np.add.reduce(x) / len(x)
 
         # The four besieges (eqs. 4, 6, 7 and 12) are variations on rabbit - E·|J·rabbit - x|.
         origin = x.copy()
         origin[diving & ~soft] = mean
-        moved: FloatArray = np.einsum("h,d->hd", np.where(soft | diving, 2 * r_jump, 1.0), rabbit)
+        moved: FloatArray = np.where(soft | diving, 2 * r_jump, 1.0)[:, None] * rabbit
         moved -= origin
         np.abs(moved, out=moved)
         moved *= -energy[:, None]
@@ -94,5 +94,7 @@ class HHO:
         above = math.gamma(1 + beta) * math.sin(math.pi * beta / 2)
         below = math.gamma((1 + beta) / 2) * beta * 2 ** ((beta - 1) / 2)
         u, v = rng.standard_normal((2, *shape))
-        scale = 0.01 * (above / below) ** (1 / beta)
-        return np.asarray(scale * rng.random(shape) * u / np.abs(v) ** (1 / beta))
+        flight = rng.uniform(0, 0.01 * (above / below) ** (1 / beta), shape)
+        flight *= u
+        flight *= np.abs(v) ** (-1 / beta)
+        return flight
