@@ -10,7 +10,7 @@ import numpy as np
 
 from mhopt import FloatArray, Scaling, Tuner
 from mhopt_plugins.models.networks.elm_kernel import solve
-from mhopt_plugins.models.networks.net import Net, weight_space
+from mhopt_plugins.models.networks.net import Net, input_gain, weight_space
 from mhopt_plugins.models.networks.network import Network
 from mhopt_plugins.models.networks.strips import pack
 
@@ -48,8 +48,8 @@ class ELM(Network):
         inputs, outputs = X.shape[1], T.shape[1]
         fitness = ElmFitness.on(X, T, hidden, penalty or 0.0)
         space = weight_space(hidden * (inputs + 1))
-        if penalty is None:  # A random unit's drive has variance 1, however many the inputs.
-            space[:-hidden] *= min(1, np.sqrt(3 / inputs))
+        if penalty is None:  # The validated fit has applied the gain to its inputs.
+            space[:-hidden] *= min(1, input_gain(inputs))
         layer = search(space, fitness, batched=True)
         _, weights = fitness.solve(layer[None])
         return Net((inputs, hidden, outputs), np.r_[layer, weights.ravel(), np.zeros(outputs)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from mhopt import FloatArray
 from mhopt_plugins.compiling import inlined, kernel
-from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, repeat, store, total
+from mhopt_plugins.models.networks.lanes import NARROW, STRIP, load, prefetch, repeat, store, total
 from mhopt_plugins.models.networks.strips import aligned_zeros, hidden_layer
 from mhopt_plugins.threads import spread
 
@@ -91,6 +91,9 @@ def _fill(
 ) -> None:
     inputs = strips.shape[1] - outputs - 1
     for strip in range(count):
+        if first + strip + _BLOCK < len(strips):  # A large table streams from memory.
+            for column in range(inputs + outputs):
+                prefetch(strips, (first + strip + _BLOCK, column, 0))
         hidden_layer(block, strip, genome, hidden, inputs, strips, first + strip)
         if first + strip == len(strips) - 1:  # Only the last strip has padding.
             present = load(strips, (first + strip, inputs + outputs, 0), STRIP)

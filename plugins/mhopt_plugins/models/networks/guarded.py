@@ -13,11 +13,10 @@ import numpy as np
 from mhopt import FloatArray, Scaling, Tuner
 from mhopt_plugins.models.linear import Line
 from mhopt_plugins.models.networks.baseline import fit_baseline
-from mhopt_plugins.models.networks.net import Net, Train, as_columns, as_prediction
+from mhopt_plugins.models.networks.net import Net, Train, as_columns, as_prediction, input_gain
 from mhopt_plugins.models.networks.strips import pack
 
 _FOLDS = 4
-_INPUTS_AT_UNIT_SPREAD = 7
 
 
 @attrs.frozen(eq=False)
@@ -31,8 +30,7 @@ class Window:
     @classmethod
     def around(cls, X: FloatArray) -> "Window":
         standard = Scaling.standard(X)
-        # Weights in [-1, 1] then drive a hidden unit equally hard for any number of inputs.
-        spread = standard.spread * np.sqrt(X.shape[1] / _INPUTS_AT_UNIT_SPREAD)
+        spread = standard.spread / input_gain(X.shape[1])
         return cls(Scaling(standard.offset, spread), X.min(axis=0), X.max(axis=0))
 
     def apply(self, X: FloatArray) -> FloatArray:

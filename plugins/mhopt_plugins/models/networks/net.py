@@ -1,5 +1,6 @@
 """A network with its weights set. All three kinds predict through this one."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,11 @@ Train = Callable[[FloatArray, FloatArray, int, float | None, Tuner], Net]
 
 def weight_space(genes: int) -> FloatArray:
     return np.tile([-1.0, 1.0], (genes, 1))
+
+
+def input_gain(inputs: int) -> float:
+    """With this, weights in [-1, 1] drive a unit as hard as seven standardized inputs would."""
+    return math.sqrt(7 / inputs)
 
 
 def as_columns(y: Any, classes: int) -> FloatArray:

@@ -32,12 +32,13 @@ def aligned_zeros(*shape: int, dtype: Any = np.float64) -> FloatArray:
 def pack(*tables: FloatArray, dtype: Any = np.float64, length: int | None = None) -> FloatArray:
     """Tables side by side as (strip, column, row). A last column is 1, and 0 in the padding."""
     rows, length = len(tables[0]), length or STRIP // np.dtype(dtype).itemsize
-    columns = [*(column for table in tables for column in table.T), np.ones(rows)]
     whole, rest = divmod(rows, length)
-    strips = aligned_zeros(whole + bool(rest), len(columns), length, dtype=dtype)
-    for index, column in enumerate(columns):
-        strips[:whole, index] = column[: rows - rest].reshape(whole, length)
-        strips[whole:, index, :rest] = column[rows - rest :]
+    width = sum(table.shape[1] for table in tables) + 1
+    strips, first = aligned_zeros(whole + bool(rest), width, length, dtype=dtype), 0
+    for table in (*tables, np.ones((rows, 1))):
+        columns = strips[:, first : (first := first + table.shape[1])].transpose(0, 2, 1)
+        columns[:whole] = table[: rows - rest].reshape(whole, length, table.shape[1])
+        columns[whole:, :rest] = table[rows - rest :]
     return strips
 
 
