@@ -118,3 +118,24 @@ def test_workbooks_that_would_fill_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WORKBOOK_BYTES", 1000)
     with pytest.raises(TableError, match="unpacked"):
         read_table(tmp_path / "big.xlsx")
+
+
+def test_merged_cells_and_several_sheets(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "t.xlsx"
+    book.active["A1"] = "Sampled in spring"
+    sheet = book.create_sheet("Wells")
+    sheet.append(["site", "ec"])
+    for row in range(20):
+        sheet.append([{0: "A", 12: "B"}.get(row), row + 0.5])
+    sheet.merge_cells("A2:A13")
+    sheet.merge_cells("A14:A21")
+    book.save(path)
+    sites = read_table(path).columns["site"].spellings()
+    assert [sites.distinct[i] for i in sites.ids] == ["A"] * 12 + ["B"] * 8
+
+    book.copy_worksheet(sheet).title = "Rivers"
+    book["Rivers"]["B2"] = 99.5
+    book.save(path)
+    with pytest.raises(TableError, match=r"'Wells', 'Rivers'.*--sheet"):
+        read_table(path)
+    assert read_table(path, ReadOptions(sheet="rivers")).columns["ec"].values[0] == 99.5
