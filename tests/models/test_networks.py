@@ -1,4 +1,3 @@
-import re
 from importlib.resources import files
 
 import numpy as np
@@ -95,10 +94,3 @@ def test_inner_folds_keep_groups_whole():
     folds = fitted.predictor_.folds
     assert sorted(np.concatenate([test for _, test in folds])) == list(range(1500))
     assert not any(set(groups[train]) & set(groups[test]) for train, test in folds)
-
-
-def test_the_default_optimizer_descends_on_a_single_precision_fitness():
-    X, y = (values[:300] for values in FRIEDMAN)
-    fitted = mhopt.TunedRegressor("mlp:fitness=training", budget=5000, random_state=0).fit(X, y)
-    [search] = fitted.results_
-    assert float(re.search(r"descent ([\d.]+)%", search.method)[1]) > 50

@@ -48,3 +48,13 @@ def test_integers_and_choices_move_between_descents():
     space = {"x": mhopt.Float(0, 9), "n": mhopt.Int(0, 9), "c": mhopt.Choice(list("abc"))}
     result = descend(lambda p: (p["x"] - 4.5) ** 2 + abs(p["n"] - 7) + (p["c"] != "b"), space, 400)
     assert result.x == {"x": pytest.approx(4.5), "n": 7, "c": "b"}
+
+
+def test_a_descent_sees_through_single_precision_near_the_centre():
+    # Small coordinates keep a fine step when rounded, so only a minority of the probes tie.
+    def rounded(X):
+        return ((X.astype(np.float32).astype(float) - 0.7) ** 2 * np.arange(1, 61)).sum(axis=1)
+
+    x0 = np.random.default_rng(0).normal(0, 0.2, 60)
+    options = {"optimizer": "local", "budget": 3000, "batched": True, "x0": x0, "seed": 0}
+    assert mhopt.minimize(rounded, [(-1, 1)] * 60, **options).fun < 1e-3
