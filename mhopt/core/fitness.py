@@ -78,7 +78,7 @@ class Fitness:
     ) -> Outcome:
         values: list[float] = []
         errors, raised, args = {}, None, self.args
-        call = (lambda candidate: function(candidate, *args)) if args else function
+        call: Any = (lambda candidate: function(candidate, *args)) if args else function
         clock = [perf_counter()]
         deadline = clock[0] + seconds
         for candidate in candidates:
