@@ -52,6 +52,11 @@ def data_path(folder: Path, target: str) -> Path:
     return folder / "data" / f"{file_stem(target)}.csv"
 
 
+# From 3.1 on pandas reads floats exactly, and warns of this option.
+_BEFORE_3_1 = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _BEFORE_3_1 else {}
+
+
 @attrs.frozen
 class Entry:
     """One row of the score tables: a model, as one protocol ran it."""
@@ -213,7 +218,7 @@ def _read(path: Path, text: set[str], **options: Any) -> pd.DataFrame:
         dtype=dict.fromkeys(text, object),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
+        **_EXACT_FLOATS,
         **options,
     )
     for name in text.intersection(table):
