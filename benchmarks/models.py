@@ -31,7 +31,7 @@ def use(estimator, X, y):
 def short_search(name, kind=mhopt.TunedRegressor):
     """The default optimizer, on a tenth of the model's default budget."""
     model = mhopt.get_model("mep:generations=20" if name == "mep" else name)
-    return kind(model, budget=getattr(model, "default_budget", 60) // 10, random_state=0)
+    return kind(model, budget=mhopt.default_budget(model) // 10, random_state=0)
 
 
 def shapes():

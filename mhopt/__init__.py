@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from mhopt.learn.model import Predictor as Predictor
     from mhopt.learn.model import Reducer as Reducer
     from mhopt.learn.model import Reduction as Reduction
+    from mhopt.learn.model import default_budget as default_budget
     from mhopt.learn.scaling import Scaling as Scaling
     from mhopt.learn.search_cv import SearchCV as SearchCV
     from mhopt.learn.tuner import Tuner as Tuner
@@ -61,7 +62,7 @@ _NAMES = {
     "core.result": ["History", "Result"],
     "core.search": ["Search"],
     "learn.estimators": ["TunedClassifier", "TunedRegressor"],
-    "learn.model": ["Model", "Predictor", "Reducer", "Reduction"],
+    "learn.model": ["Model", "Predictor", "Reducer", "Reduction", "default_budget"],
     "learn.scaling": ["Scaling"],
     "learn.search_cv": ["SearchCV"],
     "learn.tuner": ["Tuner"],

@@ -30,9 +30,15 @@ def find(kind: str, name: str) -> Offer:
         rivals = " and ".join(f"{offer.package} ({offer.plugin.reference})" for offer in offers)
         raise PluginError(f"The {kind} name {name!r} is claimed by {rivals}. Uninstall one.")
     if not offers:
-        broken = "".join(f" Broken {fault}" for fault in catalogue().faults)
-        raise ValueError(unknown(kind, name, names(kind)) + broken)
+        raise not_found(name, kind)
     return offers[0]
+
+
+def not_found(name: str, *kinds: str) -> ValueError:
+    """The name may be misspelt, or belong to an entry point that is broken."""
+    known = [each for kind in kinds for each in names(kind)]
+    broken = "".join(f" Broken {fault}" for fault in catalogue().faults)
+    return ValueError(unknown(" or ".join(kinds), name, known) + broken)
 
 
 def load(kind: str, name: str) -> Any:

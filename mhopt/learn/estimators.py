@@ -14,10 +14,10 @@ from mhopt.core.driver import Run
 from mhopt.core.registry import get_model, get_optimizer, get_reducer, provenance
 from mhopt.core.scheduler import Scheduler
 from mhopt.core.search import as_count, as_seed
-from mhopt.learn.model import DEFAULT_BUDGET
+from mhopt.learn.model import default_budget
 from mhopt.learn.nested_params import PluginParams
 from mhopt.learn.tuner import Ledger, Tuner
-from mhopt.learn.validation import Loss, Splitter
+from mhopt.learn.validation import Loss, Splitter, as_cv
 
 
 class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
@@ -55,7 +55,7 @@ class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
         optimizer = None if self.optimizer is None else get_optimizer(self.optimizer)
         budget = self._budget_for(model)
         groups = _as_groups(groups, y)
-        cv = Splitter.of(X, y, labels is not None, groups, self.cv, seed=0).cv
+        cv = as_cv(self.cv, X, y, groups)
         reducer = None if self.reducer is None else get_reducer(self.reducer)
         checkpoint = None
         if self.checkpoint is not None:
@@ -91,7 +91,7 @@ class _Tuned(PluginParams, BaseEstimator):  # type: ignore[misc]
 
     def _budget_for(self, model: Any) -> int:
         if self.budget is None:
-            return int(getattr(model, "default_budget", DEFAULT_BUDGET))
+            return default_budget(model)
         budget = as_count(self.budget)
         if not isinstance(budget, int | np.integer) or budget < 1:
             raise ValueError(f"budget must be a whole number of at least 1, not {budget!r}.")

@@ -5,7 +5,10 @@ from typing import Any, Protocol, runtime_checkable
 from mhopt.core.arrays import FloatArray
 from mhopt.learn.tuner import Tuner
 
-DEFAULT_BUDGET = 60
+
+def default_budget(model: Any) -> int:
+    """The evaluations that a model gets when the user sets none."""
+    return int(getattr(model, "default_budget", 60))
 
 
 class Predictor(Protocol):

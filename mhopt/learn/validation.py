@@ -51,6 +51,20 @@ class Loss:
         return -float(self.scorer(_EchoClassifier(self.labels), predicted, self.labels[y]))
 
 
+def as_cv(cv: Any, X: FloatArray, y: Any, groups: Any) -> int | list[Fold] | None:
+    """The user's `cv` as a number of folds, or as the folds themselves."""
+    if isinstance(cv, Integral) and int(cv) < 2:
+        raise ValueError(f"cv must be at least 2 folds, not {cv}.")
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        cv = cv.split(X, y, groups)
+    if isinstance(cv, Iterable) and not isinstance(cv, str):
+        rows = np.arange(len(y))
+        return [(rows[train], rows[test]) for train, test in cv]
+    if not isinstance(cv, Integral | None):
+        raise ValueError(f"cv must be a number of folds, a splitter or splits, not {cv!r}.")
+    return None if cv is None else int(cv)
+
+
 @attrs.frozen(eq=False)
 class Splitter:
     """Folds that keep groups together and, when classifying, classes spread evenly."""
@@ -60,19 +74,6 @@ class Splitter:
     groups: Any
     cv: int | list[Fold] | None
     seed: int
-
-    @classmethod
-    def of(cls, X: FloatArray, y: Any, classifying: bool, groups: Any, cv: Any, seed: int) -> Any:
-        if isinstance(cv, Integral) and int(cv) < 2:
-            raise ValueError(f"cv must be at least 2 folds, not {cv}.")
-        if hasattr(cv, "split") and not isinstance(cv, str):
-            cv = cv.split(X, y, groups)
-        if isinstance(cv, Iterable) and not isinstance(cv, str):
-            rows = np.arange(len(y))
-            cv = [(rows[train], rows[test]) for train, test in cv]
-        elif not isinstance(cv, Integral | None):
-            raise ValueError(f"cv must be a number of folds, a splitter or splits, not {cv!r}.")
-        return cls(y, classifying, groups, cv, seed)
 
     def folds(self, default: int) -> list[Fold]:
         if isinstance(self.cv, list):

@@ -37,7 +37,3 @@ def p_value(p: float) -> str:
     if math.isnan(p):
         return ABSENT
     return "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

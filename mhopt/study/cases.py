@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from mhopt.core.arrays import IntArray
 from mhopt.study.contenders import Contender, Objects, line_up
 from mhopt.study.recipe import Nested, Published, Recipe, Target
 from mhopt.study.splits import Layout, Split
@@ -24,9 +23,6 @@ class Rows:
     inputs: Table
     observed: Any
     """Numbers, or class numbers from 0."""
-
-    def take(self, rows: IntArray) -> "Rows":
-        return Rows(self.inputs.take(rows), self.observed[rows])
 
 
 @attrs.frozen(eq=False)
@@ -50,6 +46,11 @@ class Case:
     @property
     def inputs(self) -> list[str]:
         return list(self.rows.inputs.names)
+
+    @property
+    def error_metric(self) -> str:
+        """The metric in which errors are quoted and compared."""
+        return "error_rate" if self.classes else "rmse"
 
     def contender(self, protocol: str, label: str) -> Contender:
         return next(each for each in self.contenders[protocol] if each.label == label)

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from mhopt.core import registry
-from mhopt.learn.model import DEFAULT_BUDGET
+from mhopt.learn.model import default_budget
 from mhopt.study.recipe import Model, Nested, Published
 from mhopt.study.saved import Entry
 
@@ -106,7 +106,7 @@ def _configure(
         optimizer = next((member.optimizer for member in members if member.optimizer), None)
         return Contender(spec.name, spec, model=model, optimizer=optimizer, reducer=reducer)
     optimizer = registry.get_optimizer(objects.get(spec.optimizer, spec.optimizer))
-    budget = spec.budget or getattr(model, "default_budget", DEFAULT_BUDGET)
+    budget = spec.budget or default_budget(model)
     budget = quick_budget(budget) if quick else budget
     return Contender(
         _label(spec, spec.optimizer), spec, "candidate", model, optimizer, budget, reducer

@@ -72,7 +72,7 @@ def confidence(case: Case, metric: str, score: Estimate) -> tuple[float, float]:
 
 def judge(case: Case, performances: list[Performance], protocol: Nested) -> Judgement:
     # The Brier score tells classifiers apart where their error rates tie.
-    loss, metric = ("brier", "error_rate") if case.classes else ("mse", "rmse")
+    loss, metric = "brier" if case.classes else "mse", case.error_metric
     additive, power = ("error_rate", 1.0) if case.classes else ("mse", 0.5)
     held_out = {each: [part.predictions for part in each.of("test")] for each in performances}
     losses = {each: estimate(loss, parts) for each, parts in held_out.items()}

@@ -39,10 +39,6 @@ class Tables:
             write_csv(pd.concat(frames, ignore_index=True), path)
 
 
-def headline_metric(case: Case) -> str:
-    return "error_rate" if case.classes else "rmse"
-
-
 def shown_metrics(case: Case, asked: list[str]) -> list[str]:
     fitting = [name for name in asked if METRICS[name].for_classes == bool(case.classes)]
     return fitting or (["accuracy", "auc"] if case.classes else ["rmse", "mae", "r2"])
@@ -117,7 +113,7 @@ def _sensitivity(case: Case, performance: Performance) -> Iterator[tuple[str, fl
     probed = [probed_rows(case, split) for split in splits]
     places = (np.isin(split["test"], rows) for split, rows in zip(splits, probed, strict=True))
     plain, _ = pooled([part.predictions.take(at) for part, at in zip(tests, places, strict=True)])
-    rows, error = np.concatenate(probed), METRICS[headline_metric(case)].or_nan
+    rows, error = np.concatenate(probed), METRICS[case.error_metric].or_nan
     for name, predicted in zip(case.inputs, np.concatenate(shuffled, axis=1), strict=True):
         column, cosine = case.rows.inputs[name], np.nan
         if column.kind == "number" and not case.classes:

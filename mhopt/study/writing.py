@@ -77,7 +77,7 @@ def _tabulate(tables: Tables, recipe: Recipe, findings: Findings) -> None:
 
 def _curve(findings: Findings) -> Iterator[tuple[Any, ...]]:
     case, errors = findings.case, defaultdict(list)
-    metric = tabulating.headline_metric(case)
+    metric = case.error_metric
     for fit, outcome in findings.curve:
         split = case.splits["published"][fit.repeat]
         for name, predicted in outcome.predicted.items():

@@ -1,8 +1,6 @@
 """Finds the checks for a name, whichever kind of plugin bears it."""
 
-from mhopt.core.discovery import catalogue
-from mhopt.core.errors import unknown
-from mhopt.core.registry import configure, names, split_settings
+from mhopt.core.registry import configure, names, not_found, split_settings
 from mhopt.testing.checks import Case
 from mhopt.testing.models import model_checks
 from mhopt.testing.optimizers import optimizer_checks
@@ -19,6 +17,4 @@ def checks_of(choice: str) -> list[Case]:
         if name in names(kind):
             configure(kind, choice)
             raise ValueError(f"The {kind} {name!r} loads. Only optimizers and models have checks.")
-    known = [*names("optimizer"), *names("model")]
-    broken = "".join(f" Broken {fault}" for fault in catalogue().faults)
-    raise ValueError(unknown("optimizer or model", name, known) + broken)
+    raise not_found(name, *_CHECKS)

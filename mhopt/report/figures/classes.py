@@ -12,8 +12,8 @@ from mhopt.core.arrays import FloatArray
 from mhopt.report import style
 from mhopt.report.figures import parts
 from mhopt.report.figures.parts import Plate
-from mhopt.report.numbers import counted
 from mhopt.report.subject import Subject, score
+from mhopt.study.tables.errors import counted
 
 _MOST_CLASSES = 12
 _MOST_SPOKES = 24

@@ -1,6 +1,6 @@
 """One typed column of a table."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -58,6 +58,11 @@ class Column:
     @property
     def present(self) -> BoolArray:
         return self.spellings().present if self.values is None else ~np.isnan(self.values)
+
+    @property
+    def keys(self) -> NDArray[Any]:
+        """A number per cell, equal where the cells are: the value, or the spelling's id."""
+        return self.spellings().ids if self.values is None else self.values
 
     def numbers(self) -> FloatArray:
         """The measurements, NaN where missing."""

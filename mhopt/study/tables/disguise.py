@@ -23,7 +23,7 @@ def find_disguise(column: Column, name: str, target: FloatArray | Labels) -> Dis
     rows = rows[:: len(rows) // _SAMPLE + 1]
     if len(rows) < 10:
         return None
-    values = (column.spellings().ids if column.values is None else column.values)[rows]
+    values = column.keys[rows]
     if target.dtype.kind == "U":
         if _is_relabelling(values, target[rows]):
             return Disguise(f"{quote(column.name)} is {quote(name)} under other labels", True)

@@ -55,7 +55,7 @@ def why_unusable(column: Column) -> str | None:
         return "empty"
     if column.kind in ("date", "clock"):
         return "a date" if column.kind == "date" else "a time of day"
-    values = (column.spellings().ids if column.values is None else column.values)[present]
+    values = column.keys[present]
     return "constant" if (values == values[0]).all() else None
 
 
@@ -83,8 +83,7 @@ def _words(name: str) -> list[str]:
 
 
 def _count_labels(column: Column) -> int:
-    values = column.spellings().ids if column.values is None else column.values
-    return len(np.unique(values[column.present]))
+    return len(np.unique(column.keys[column.present]))
 
 
 def _is_about_other_columns(column: Column, table: Table) -> bool:

@@ -227,7 +227,7 @@ def _unmask(
 
 
 def _duplicate_ids(inputs: Table, target: FloatArray | Labels) -> IntArray:
-    cells = [c.spellings().ids if c.values is None else c.values for c in inputs.columns.values()]
+    cells = [column.keys for column in inputs.columns.values()]
     frame = pd.DataFrame(dict(enumerate([*cells, target])), copy=False)
     ids: IntArray = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
     return ids

@@ -7,12 +7,20 @@ import attrs
 import numpy as np
 from scipy.optimize import nnls
 
-from mhopt import FloatArray, IntArray, Predictor, Tuner, get_model, get_optimizer, valid
+from mhopt import (
+    FloatArray,
+    IntArray,
+    Predictor,
+    Tuner,
+    default_budget,
+    get_model,
+    get_optimizer,
+    valid,
+)
 from mhopt_plugins.models.wrapped import Folds, Settings, Wrapped
 
 _FOLDS = 5
 _EVENNESS = 3  # In squared errors of the best member.
-_USUAL_BUDGET = 60  # Of a model that states none.
 _DEFAULT_MEMBERS = ({"model": "linear", "optimizer": None}, "svr:sample=5000", "forest")
 
 
@@ -35,7 +43,7 @@ class Member:
         """What one fit asks for."""
         if self.optimizer is None:
             return 0
-        return self.budget or int(getattr(self.model, "default_budget", _USUAL_BUDGET))
+        return self.budget or default_budget(self.model)
 
     def fit(
         self, X: FloatArray, y: Any, search: Tuner, total: int, rows: IntArray | None = None

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from mhopt import FloatArray, Problem, valid
+from mhopt_plugins.optimizers.moves import scatter
 from mhopt_plugins.optimizers.sizing import default_population
 
 
@@ -62,15 +63,12 @@ class GWO:
     population: int | None = attrs.field(default=None, validator=valid.whole(3))
 
     def start(self, problem: Problem, rng: np.random.Generator) -> Pack:
-        wolves = problem.sample(self.population or default_population(problem, 30), rng)
+        wolves = np.zeros((self.population or default_population(problem, 30), problem.dimensions))
         return Pack(problem, wolves, Leaders.unset(problem.dimensions))
 
     def ask(self, pack: Pack, rng: np.random.Generator) -> FloatArray:
-        if not pack.spent:
-            return pack.wolves
-        # If every wolf so far has failed, there is none to follow.
-        if np.isinf(pack.leaders.values[0]):
-            return rng.uniform(-1, 1, pack.wolves.shape)
+        if pack.leaders.values[0] == np.inf:
+            return scatter(pack.problem, len(pack.wolves), pack.spent, rng)
         a = 2 - 2 * (pack.spent - len(pack.wolves)) / pack.problem.budget
         return pack.leaders.lead(pack.wolves, a, rng)
 
