@@ -28,6 +28,7 @@ def guards(home):
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     return {
         "HOME": str(home),
+        "USERPROFILE": str(home),
         "RAY_ADDRESS": "",
         "RAY_raylet_start_wait_time_s": str(PATIENCE),
         "RAY_USAGE_STATS_ENABLED": "0",

@@ -74,7 +74,8 @@ class Fitness:
             done.constraints = np.hstack([inequalities, given[0], equalities, given[1]])
             done.equalities += given[1].shape[1]
         done.seconds, done.started = np.empty(len(done)), np.empty(len(done))
-        done.seconds[:], done.started[:] = (perf_counter() - began) / len(done), began
+        done.seconds.fill((perf_counter() - began) / len(done))
+        done.started.fill(began)
         return done
 
     def _call(self, candidate: Any) -> Any:

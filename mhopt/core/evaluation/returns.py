@@ -51,6 +51,8 @@ def as_numbers(returned: Any, what: str = "The function") -> FloatArray:
 def as_values(returned: Any, count: int | None = None, objectives: int = 0) -> FloatArray:
     """What came back for a batch of `count` candidates, or with no `count` for one."""
     wanted = (*([] if count is None else [count]), *([objectives] if objectives else []))
+    if type(returned) is np.ndarray and returned.shape == wanted and returned.dtype.char == "d":
+        return returned.copy()  # The usual case, which each generation waits for.
     values = _NONE
     with suppress(WrongReturn):
         values = as_numbers(returned)

@@ -20,8 +20,9 @@ class Generation:
 
     @classmethod
     def unscored(cls, positions: FloatArray, objectives: int, first: int = 0) -> "Generation":
-        shape = (len(positions), objectives) if objectives else len(positions)
-        return cls(positions, np.full(shape, np.nan), first)
+        scores = np.empty((len(positions), objectives) if objectives else len(positions))
+        scores.fill(np.nan)
+        return cls(positions, scores, first)
 
     @property
     def untold(self) -> BoolArray:

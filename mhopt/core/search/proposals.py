@@ -178,7 +178,7 @@ class Proposals:
             fault = f"shape {positions.shape}" if positions.ndim else repr(proposal)
         elif positions.dtype.kind not in "fiu":
             fault = f"values of type {positions.dtype}"
-        elif math.isnan(np.minimum.reduce(positions, None)):
+        elif math.isnan(positions.item(positions.argmax())):  # It is much quicker than `max`.
             fault = "NaN"
         else:
             return positions.clip(-1.0, 1.0).astype(float, order="C", copy=False)

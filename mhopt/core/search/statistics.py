@@ -1,6 +1,7 @@
 """The statistics of a search: counts, the best so far and the history."""
 
 import copy
+import functools
 import math
 from typing import Any, Self
 
@@ -40,10 +41,10 @@ class Statistics:
         if self._keep_best(generation, scores):
             self.improved_in = self.generations + 1
         limit = math.inf if generation.outputs is None else INFEASIBLE
-        successes = scores[scores < limit]
+        successes = scores if scores.item(scores.argmax()) < limit else scores[scores < limit]
         self._add_to_history(
             self.sign * self.best if self.best < limit else math.nan,
-            self.sign * np.add.reduce(successes / len(successes)) if len(successes) else math.nan,
+            self.sign * _mean(successes) if len(successes) else math.nan,
             _diversity(generation.positions),
         )
 
@@ -106,7 +107,7 @@ class ParetoStatistics(Statistics):
         mean = np.full(scores.shape[1], np.nan)
         if len(successes):
             self.ideal = np.minimum(self.ideal, successes.min(axis=0))
-            mean = (successes / len(successes)).sum(axis=0)
+            mean = _mean(successes)
         best = np.where(self.ideal < math.inf, self.ideal, np.nan)
         self._add_to_history(*self.sign * best, *self.sign * mean, _diversity(generation.positions))
 
@@ -137,12 +138,23 @@ class ParetoStatistics(Statistics):
         return attrs.evolve(Statistics.copy(self), archive=copy.copy(self.archive))
 
 
+def _mean(rows: FloatArray) -> Any:
+    """Unlike `np.mean`, it cannot overflow, and it is several times quicker on small arrays."""
+    shares = _shares(len(rows))
+    return shares.dot(rows) if rows.size < _MAX_FOR_BLAS else np.einsum("i,i...", shares, rows)
+
+
+@functools.lru_cache(8)
+def _shares(count: int) -> FloatArray:
+    return np.full(count, 1 / count)
+
+
 def _diversity(positions: FloatArray) -> float:
     """The root mean square distance of a coordinate from its mean."""
-    mean = np.add.reduce(positions) / len(positions)
+    mean = _mean(positions)
     if positions.size < _MAX_FOR_BLAS:
-        offsets = positions - mean
-        return math.sqrt(np.vdot(offsets, offsets) / offsets.size)
+        offsets = (positions - mean).ravel()
+        return math.sqrt(offsets.dot(offsets) / offsets.size)
     square = np.einsum("ij,ij", positions, positions) / positions.size
     variance = square - np.einsum("j,j", mean, mean) / mean.size
     if variance < 1e-4 * square:  # The short way has cancelled too many digits.

@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 @functools.cache
 def _libraries(with_scipy: bool) -> Any:
     """Finding them takes milliseconds. SciPy brings a BLAS of its own when it is imported."""
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Limit:
@@ -27,14 +27,18 @@ class _Limit:
     def __enter__(self) -> None:
         with self._lock:
             if not self._users:
-                self._limit = _libraries("scipy.linalg" in sys.modules).limit(limits=1)
+                libraries = _libraries("scipy.linalg" in sys.modules)
+                self._before = [(library, library.num_threads) for library in libraries]
+                for library in libraries:
+                    library.set_num_threads(1)
             self._users += 1
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                self._limit.restore_original_limits()
+                for library, threads in self._before:
+                    library.set_num_threads(threads)
 
 
 _LIMIT = _Limit()

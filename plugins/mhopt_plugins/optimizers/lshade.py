@@ -14,7 +14,6 @@ from mhopt_plugins.optimizers.population import (
     default_population,
     describe_population,
     repair,
-    replaced,
 )
 
 _FINAL_SIZE = 4
@@ -66,14 +65,18 @@ class LSHADE:
         pool, own = np.concatenate([x, state.archive]), np.arange(size)
         choices = self.memory, max(2, round(self.best_share * size)), size - 1, len(pool) - 2
         draws = rng.random((5, size)) * np.array([*choices, dimensions])[:, None]
-        slot, best, r1, r2, forced = draws.astype(np.int64)
+        picks = draws.astype(np.int64)
+        slot, donors, r1, r2, forced = picks[0], picks[1:4], picks[2], picks[3], picks[4]
         r1 += r1 >= own  # Stepping over the taken rows keeps own, r1 and r2 distinct.
         r2 += r2 >= np.minimum(own, r1)
         r2 += r2 >= np.maximum(own, r1)
 
-        f, cr = state.tried = draw_parameters(state.memory[slot], rng)
+        f, cr = state.tried = draw_parameters(state.memory.take(slot, 0), rng)
         state.lots = rng.random(len(pool))
-        mutants = repair(x + f[:, None] * (x[best] - x + x[r1] - pool[r2]), x)  # Eqs. 3, 4
+        x_best, x_r1, x_r2 = pool.take(donors, 0)
+        mutants = x + f[:, None] * (x_best - x + x_r1 - x_r2)  # Eq. 3
+        if np.count_nonzero(abs(mutants) > 1):
+            mutants = repair(mutants, x)  # Eq. 4
         crossed = rng.random(x.shape) < cr[:, None]  # Eq. 5
         crossed[own, forced] = True
         return np.where(crossed, mutants, x)
@@ -84,23 +87,25 @@ class LSHADE:
         size = min(len(values), planned)
 
         # A failed parent is worth no place in the archive, and gives no measure of gain.
-        won = np.flatnonzero((values < state.values) & (state.values < np.inf))
-        gains = state.values[won] / 2 - values[won] / 2  # No difference of halves overflows.
-        memory = remember(state.memory, state.tried[:, won], gains) if gains.any() else state.memory
-        archive = np.concatenate([state.archive, state.members[won]])
+        (won,) = ((values < state.values) & (state.values < np.inf)).nonzero()
+        memory, archive = state.memory, state.archive
+        if len(won):
+            gains = state.values[won] / 2 - values[won] / 2  # No difference of halves overflows.
+            memory = remember(memory, state.tried[:, won], gains)
+            archive = np.concatenate([archive, state.members.take(won, 0)])
         if len(archive) > (room := round(self.archive * size)):
-            archive = archive[state.lots[: len(archive)].argsort()[:room]]
+            archive = archive.take(state.lots[: len(archive)].argsort()[:room], 0)
 
         accepted = values <= state.values  # Eq. 6
-        members = replaced(state.members, accepted, positions[accepted])
+        members = np.where(accepted[:, None], positions, state.members)
         values = np.minimum(values, state.values)
         kept = values.argsort(kind="stable")[:size]
-        return LSHADEState(state.problem, first, members[kept], values[kept], archive, memory)
+        return LSHADEState(state.problem, first, members.take(kept, 0), values[kept], archive, memory)
 
 
 def draw_parameters(centres: FloatArray, rng: np.random.Generator) -> FloatArray:
     """F from a Cauchy distribution above 0, and CR from a normal one (eqs. 1, 2)."""
-    f, cr = centres.T
+    f, cr = centres[:, 0], centres[:, 1]
     lowest = np.arctan(-10 * f)  # Drawing above this angle equals redrawing each F ≤ 0.
     angle = np.pi / 2 - (np.pi / 2 - lowest) * rng.random(len(f))
     drawn = np.array([f + 0.1 * np.tan(angle), cr + 0.1 * rng.standard_normal(len(f))])
@@ -109,7 +114,9 @@ def draw_parameters(centres: FloatArray, rng: np.random.Generator) -> FloatArray
 
 def remember(memory: FloatArray, successes: FloatArray, gains: FloatArray) -> FloatArray:
     """Replace the oldest row by Lehmer means of F and CR, weighted by gain (eqs. 7-9)."""
-    weighted = successes * (gains / gains.max())
+    if not (largest := gains.max()):
+        return memory
+    weighted = successes * (gains / largest)
     (f2, cr2), (f, cr) = (weighted * successes).sum(axis=1), weighted.sum(axis=1)
     terminal = memory[0, 1] == _TERMINAL or not cr
     return np.concatenate([memory[1:], [[f2 / f, _TERMINAL if terminal else cr2 / cr]]])

@@ -61,11 +61,11 @@ class DifferentialEvolution:
         noise = rng.standard_normal((2, n))
         F = (0.4 + 0.25 * math.tanh(5 * self.success_rate) + 0.02 * noise[0])[:, None]
         CR = self.memory[slot] + 0.05 * noise[1]
-        x = newest[i]
-        mutants = x + F * (top[best] - x + newest[r1] - top[r2])
+        x = newest.take(i, 0)
+        mutants = x + F * (top.take(best, 0) - x + newest.take(r1, 0) - top.take(r2, 0))
         outside = abs(mutants) > 1
-        if outside.any():
-            mutants[outside] = rng.uniform(-1, 1, np.count_nonzero(outside))
+        if count := np.count_nonzero(outside):
+            mutants[outside] = rng.uniform(-1, 1, count)
         crossing = rng.random((n, d)) < CR[:, None]
         crossing[np.arange(n), forced] = True
         self.parents, self.crossed = i, crossing.sum(axis=1) / d

@@ -99,7 +99,7 @@ class CMARun:
     def tell(self, positions: FloatArray, values: FloatArray) -> "CMARun":
         kinds, gaussian, choices = self.problem.kinds, self.gaussian, self.choices
         order = values.argsort(kind="stable")
-        ranked, values = positions[order], values[order]
+        ranked, values = positions.take(order, 0), values[order]
         if choices:
             weights = rank_weights(self.population)[: self.population // 2]
             cells = kinds.cells(ranked[: len(weights)])
@@ -109,7 +109,7 @@ class CMARun:
             gaussian = gaussian.updated(
                 ranked, flat=bool(values[0] == values[len(values) * 2 // 3])
             )
-            if kinds.levels.any():
+            if np.count_nonzero(kinds.levels):
                 gaussian = _with_margin(gaussian, kinds)
         progress = self.progress.after(values, self._window)
         return CMARun(self.problem, self.population, gaussian, choices, progress)

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from mhopt import BoolArray, FloatArray
+from mhopt_plugins.acceleration.blas import one_blas_thread
 
 
 def rank_weights(population: int) -> FloatArray:
@@ -81,7 +82,15 @@ class Correlations:
         change.flat[:: d + 1] -= rates.rank_one * path.variance + rates.rank_mu @ (emphasis > 0)
         # Decomposing is O(d³), so it waits until C has changed enough to matter.
         if (self.age + 1) * (rates.rank_one + rates.rank_mu[: len(z) // 2].sum()) * d < 0.5:
-            return attrs.evolve(self, path=path, pending=change, age=self.age + 1), scales
+            roots = self.root, self.inverse_root
+            return Correlations(rates, path, *roots, change, self.age + 1, self.elongation), scales
+        with one_blas_thread():
+            return self._decomposed(change, path, scales)
+
+    def _decomposed(
+        self, change: FloatArray, path: EvolutionPath, scales: FloatArray
+    ) -> tuple["Correlations", FloatArray]:
+        rates, d = self.rates, len(scales)
         if np.vdot(change, change) > 0.75**2:  # No axis may lose more than 3/4 of its variance.
             change *= 0.75 / max(0.75, -np.linalg.eigvalsh(change)[0])
         change.flat[:: d + 1] += 1
@@ -132,13 +141,13 @@ class Gaussian:
         y = (ranked - self.mean) / self.deviations
         z = y @ correlations.inverse_root if correlations else y
         squares = z * z
-        lengths = np.maximum(squares.sum(axis=1), 1e-300)
+        lengths = np.maximum(np.vecdot(z, z), 1e-300)
         # Clipping can put a point far outside the distribution (Hansen 2011, arXiv:1110.4181).
         longest = (math.sqrt(d) + 2 + 2 * d / (d + 2)) ** 2
         emphasis = longest / np.maximum(lengths, longest)
         w = w * np.sqrt(emphasis[:mu])
         # The active update shrinks along bad steps, but only along those that were really drawn.
-        drawn: BoolArray = np.abs(ranked[mu:]).max(axis=1) < 1
+        drawn: BoolArray = np.logical_and.reduce(np.abs(ranked[mu:]) < 1, axis=1)
         emphasis[mu:] = drawn * d / lengths[mu:]  # Eq. 46
         y_w = (w @ y[:mu]) * self.scales  # Eq. 41
         mean = self.mean + self.sigma * y_w  # Eq. 42

@@ -31,7 +31,7 @@ class Curvature:
         s, y, sy = self.steps, self.changes, 1 / self.inverse.diagonal()
         # Unexplored directions are taken to be as flat as the flattest step, as BFGS corrects
         # steps that are too long much sooner than steps that are too short.
-        scale = (np.einsum("ij,ij->i", s, s) / sy).max()
+        scale = (np.vecdot(s, s) / sy).max()
         along = self.inverse @ (s @ vector)
         rest = scale * (vector - along @ y)
         return np.asarray(rest + (sy * along - y @ rest) @ self.inverse @ s)
@@ -41,7 +41,8 @@ class Curvature:
             return self
         inverse = np.zeros((len(self.steps) + 1,) * 2)
         inverse[:-1, :-1] = self.inverse
-        inverse[:, -1] = np.append(-self.inverse @ (self.steps @ y), 1) / sy
+        inverse[:-1, -1], inverse[-1, -1] = self.inverse @ (self.steps @ y) / -sy, 1 / sy
         kept = slice(-_MEMORY, None)
-        steps, changes = np.vstack([self.steps, s]), np.vstack([self.changes, y])
+        steps = np.concatenate([self.steps, s[None]])
+        changes = np.concatenate([self.changes, y[None]])
         return Curvature(steps[kept], changes[kept], inverse[kept, kept].copy())

@@ -17,7 +17,7 @@ _MAX_TRIALS = 16
 _NEAR_FAILURE = 3e-3
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Stencil:
     """The centre, a step along each free coordinate, and if `central` a step back too."""
 
@@ -35,26 +35,30 @@ class Stencil:
         return Stencil(centre, self.free, self.spacing, self.central)
 
     def ask(self) -> FloatArray:
-        rows = np.arange(len(self.values), min(self.size, len(self.values) + _MAX_ROWS))
-        positions = np.tile(self.centre, (len(rows), 1))
-        probes = rows[rows > 0] - 1
-        positions[rows > 0, self.free[probes % len(self.free)]] = self._probes().ravel()[probes]
+        start, stop = len(self.values), min(self.size, len(self.values) + _MAX_ROWS)
+        positions = self.centre[None].repeat(stop - start, 0)
+        probes = np.arange(max(start - 1, 0), stop - 1)  # The centre comes before them.
+        columns = self.free.take(probes, mode="wrap")
+        positions[probes + (1 - start), columns] = self._probes().take(probes)
         return positions
 
     def gradient(self) -> FloatArray:
         """A probe that failed is left out, and with none left the slope counts as 0."""
         values = self.values[1:].reshape(-1, len(self.free))
-        usable = np.isfinite(values)
-        rises = np.where(usable, values - self.values[0], 0)
-        runs = np.where(usable, self._probes() - self.centre[self.free], 0)
-        gradient = np.zeros(len(self.centre))
-        gradient[self.free] = (rises * np.sign(runs)).sum(0) / np.maximum(abs(runs).sum(0), 1e-300)
+        rises, runs = values - self.values[0], self._probes() - self.centre[self.free]
+        failed = np.isinf(values)
+        rises[failed] = runs[failed] = 0
+        sides, gradient = np.sign(runs), np.zeros(len(self.centre))
+        run = np.maximum(np.vecdot(runs, sides, axis=0), 1e-300)
+        gradient[self.free] = np.vecdot(rises, sides, axis=0) / run
         return gradient
 
     def _probes(self) -> FloatArray:
         here = self.centre[self.free]
         inward = np.copysign(self.spacing, -here)
-        return np.array([here + inward, (here - inward).clip(-1, 1)][: 1 + self.central])
+        if not self.central:
+            return (here + inward)[None]
+        return np.array([here + inward, (here - inward).clip(-1, 1)])
 
 
 @attrs.frozen(eq=False)
@@ -77,9 +81,13 @@ class LineSearch:
             asked = lengths[-1] * np.array([3.0, 10.0, 40.0])
         return LineSearch(self.direction, asked, lengths, values)
 
+    @property
+    def best_length(self) -> float:
+        return self.lengths.item(self.values.argmin())
+
     def confirmed_by(self, value: float) -> bool:
         """Whether the interpolated point's `value` gains about as much as the best one tried."""
-        return bool(value <= 0.7 * self.values.min() + 0.3 * self.values[0])
+        return bool(value <= 0.7 * min(self.values.tolist()) + 0.3 * self.values[0])
 
     def interpolated(self) -> float:
         best = int(self.values.argmin())
@@ -88,7 +96,7 @@ class LineSearch:
         return float(vertex(self.lengths[best - 1 : best + 2], self.values[best - 1 : best + 2]))
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Descent:
     """Moves the active continuous coordinates, and leaves the others as they are."""
 
@@ -115,7 +123,15 @@ class Descent:
         return self.stencil.ask()
 
     def tell(self, positions: FloatArray, values: FloatArray) -> "Descent":
-        return attrs.evolve(self._told(values), best=min(self.best, float(values.min())))
+        self.best = min(self.best, values.item(values.argmin()))
+        if self.line and len(self.line.asked):
+            self._follow(self.line.told(values))
+        else:
+            self.stencil.values = np.concatenate([self.stencil.values, values])
+            if len(self.stencil.values) == self.stencil.size:
+                with np.errstate(all="ignore"):  # Values near the largest float overflow.
+                    self._measure(self.stencil)
+        return self
 
     def finished(self, record: float) -> bool:
         """Is it stuck, converged, or creeping along well short of the search's `record`?"""
@@ -124,59 +140,51 @@ class Descent:
         gain = self.trail[0] - self.trail[-1]
         return gain <= max(1e-14 * abs(self.best), 0.03 * (self.best - record))
 
-    def _told(self, values: FloatArray) -> "Descent":
-        if self.line and len(self.line.asked):
-            return self._along(self.line.told(values))
-        stencil = attrs.evolve(self.stencil, values=np.concatenate([self.stencil.values, values]))
-        if len(stencil.values) < stencil.size:
-            return attrs.evolve(self, stencil=stencil)
-        with np.errstate(all="ignore"):  # Values near the largest float overflow; see `_aimed`.
-            return self._measured(stencil)
-
-    def _along(self, line: LineSearch) -> "Descent":
+    def _follow(self, line: LineSearch) -> None:
+        self.line, stencil = line, self.stencil
         if len(line.asked):
-            return attrs.evolve(self, line=line)
-        best = line.values.argmin()
+            return
         # The gradient knows nothing of a failing region, and would only creep up to its edge.
-        if (line.lengths[np.isinf(line.values)] < _NEAR_FAILURE).any():
-            return attrs.evolve(self, stuck=True)
-        if line.lengths[best] > self.stencil.spacing * (0.01 if self.stencil.central else 1):
+        if np.count_nonzero(line.lengths[np.isinf(line.values)] < _NEAR_FAILURE):
+            self.stuck = True
+        elif line.best_length > stencil.spacing * (0.01 if stencil.central else 1):
             # The interpolated point is not tried alone: it is the centre of the next stencil.
-            return attrs.evolve(self, line=line, stencil=self._stencil(line, line.interpolated()))
+            self.stencil = self._stencil(line, line.interpolated())
         # Nothing downhill: the gradient was too rough, unless it is already the finest.
-        free, spacing = self.stencil.free, self.stencil.spacing
-        if self.stencil.central and not _FINE / 20 < spacing <= _FINE:
-            return attrs.evolve(self, stuck=True)
-        return attrs.evolve(self, line=None, stencil=Stencil(self.point, free, spacing / 10, True))
+        elif stencil.central and not _FINE / 20 < stencil.spacing <= _FINE:
+            self.stuck = True
+        else:
+            self.line = None
+            self.stencil = Stencil(self.point, stencil.free, stencil.spacing / 10, True)
 
     def _stencil(self, line: LineSearch, length: float) -> Stencil:
         return self.stencil.at((self.point + length * line.direction).clip(-1, 1))
 
-    def _measured(self, stencil: Stencil) -> "Descent":
-        value = float(stencil.values[0])
-        if self.line and not self.line.confirmed_by(value):
-            length = self.line.lengths[self.line.values.argmin()]
-            return attrs.evolve(self, line=None, stencil=self._stencil(self.line, length))
-        if value == math.inf:
-            return attrs.evolve(self, stuck=True)
-        tied = (stencil.values[1:] == value).mean()
-        if not self.trail and stencil.spacing == _FINE and tied > _MAX_TIED:
-            return attrs.evolve(self, stencil=Stencil(stencil.centre, stencil.free, _COARSE))
-        point, gradient = stencil.centre, stencil.gradient()
-        step = point - self.point
-        curvature = self.curvature.updated(step, np.where(step, gradient - self.gradient, 0))
-        trail = (*self.trail[-3:], value)
-        return Descent(stencil, curvature, point, gradient, trail=trail)._aimed()
+    def _measure(self, stencil: Stencil) -> None:
+        value, line, self.line = stencil.values.item(0), self.line, None
+        first = not self.trail and stencil.spacing == _FINE
+        if line and not line.confirmed_by(value):
+            self.stencil = self._stencil(line, line.best_length)
+        elif value == math.inf:
+            self.stuck = True
+        elif first and (stencil.values[1:] == value).mean() > _MAX_TIED:
+            self.stencil = Stencil(stencil.centre, stencil.free, _COARSE)
+        else:
+            step, gradient = stencil.centre - self.point, stencil.gradient()
+            change = np.where(step, gradient - self.gradient, 0)
+            self.curvature = self.curvature.updated(step, change)
+            self.point, self.gradient = stencil.centre, gradient
+            self.trail = (*self.trail[-3:], value)
+            self._aim()
 
-    def _aimed(self) -> "Descent":
+    def _aim(self) -> None:
         blocked = (abs(self.point) == 1) & (self.point * self.gradient < 0)
         direction = np.where(blocked, 0, self.curvature.times(np.where(blocked, 0, -self.gradient)))
         reach = float(abs(direction).max())
-        if not 0 < reach < math.inf:
-            return attrs.evolve(self, stuck=True)
-        lengths = _NEWTON_LENGTHS * min(1, reach) if self.curvature.known else _FIRST_LENGTHS
-        line = LineSearch(direction / reach, lengths, np.zeros(1), np.array(self.trail[-1:]))
-        return attrs.evolve(self, line=line)
+        self.stuck = not 0 < reach < math.inf
+        if not self.stuck:
+            lengths = _NEWTON_LENGTHS * min(1, reach) if self.curvature.known else _FIRST_LENGTHS
+            self.line = LineSearch(direction / reach, lengths, np.zeros(1), np.array(self.trail[-1:]))
 
 
 def vertex(t: FloatArray, f: FloatArray) -> FloatArray:
