@@ -35,6 +35,7 @@ from .core.search.result import History as History
 from .core.search.result import Result as Result
 from .core.search.result import StopReason as StopReason
 from .core.search.routine import adapt as adapt
+from .core.search.scoring import INFEASIBLE as INFEASIBLE
 from .core.search.scoring import Constraints as Constraints
 from .core.search.search import Search as Search
 from .core.search.trial_store import Trial as Trial

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 from unittest.mock import patch
 
@@ -164,30 +165,35 @@ class Driver(contextlib.AbstractContextManager):
         self.process.stderr.close()
 
 
-def broken_run(cluster, folder, optimizer, seed):
-    """Kill a worker, kill a node, add a node and kill the driver, at random moments. Resume."""
-    rng = np.random.default_rng(seed)
-    hold = Path(folder, "hold")
+def broken_run(folder, optimizer, seed, cluster=None, drivers=3, workers=5):
+    """Drivers die in turn, each after losing workers. Returns the result and the faults."""
+    rng, faults = np.random.default_rng(seed), Counter()
+    backend = f"ray:address={cluster.address}" if cluster else "processes:workers=2"
+    for life in range(drivers):
+        with Driver(backend, folder, optimizer, seed) as driver:
 
-    def replace_a_node():
-        cluster.kill_node(cluster.nodes[rng.integers(len(cluster.nodes))])
-        cluster.add_node()
+            def go_on():  # Far enough that no candidate is blamed for three crashes.
+                driver.reach(len(callers(folder)) + rng.integers(3, 6))
 
-    def while_held(fault):  # Or else the run would be over before the new node is up.
-        hold.touch()
-        fault()
-        hold.unlink()
-
-    with Driver(f"ray:address={cluster.address}", folder, optimizer, seed) as driver:
-        moments = np.sort(rng.integers(1, 0.7 * BUDGET, 3))
-        driver.reach(moments[0])
-        driver.kill_a_worker()
-        driver.reach(moments[1])
-        while_held(replace_a_node)
-        driver.reach(max(moments[2], len(callers(folder)) + 5))
-        time.sleep(rng.uniform(0, 0.03))
-    assert driver.process.returncode == -signal.SIGKILL, "the run was over before it was killed"
-    return search("ray", folder, optimizer, seed=None)
+            for _ in range(workers):
+                go_on()
+                driver.kill_a_worker()
+                faults["killed workers"] += 1
+            go_on()
+            if cluster and life == drivers // 2:
+                (hold := Path(folder, "hold")).touch()  # Else the run ends before the node is up.
+                cluster.kill_node(cluster.nodes[rng.integers(len(cluster.nodes))])
+                cluster.add_node()
+                hold.unlink()
+                faults.update(["killed nodes", "added nodes"])
+                go_on()
+        assert driver.process.returncode, "the run was over before it was killed"
+        faults["killed drivers"] += 1
+        if not cluster and life < drivers - 1:
+            with Path(folder, "run.ckpt").open("ab") as file:
+                file.write(b'{"numbers": [4'[: rng.integers(1, 14)])
+            faults["torn checkpoint lines"] += 1
+    return search("ray" if cluster else backend, folder, optimizer, seed=None), faults
 
 
 if __name__ == "__main__":

@@ -60,7 +60,7 @@ class Optimizer(Protocol[State]):
     - `suggest(state, rng, count, pending)` gives `count` positions while the `pending` ones are
       being evaluated. Its `tell` must then take any positions, in any number and order.
     - `constrained = True` gives `tell` a fourth argument, `Constraints`, if the problem has any.
-      Other optimizers see constraints as values: an infeasible candidate has one above 1e100.
+      Other optimizers see constraints as values: an infeasible candidate's exceeds `INFEASIBLE`.
     - `close(state)` is called when a run has no more use for a state.
     - `replace_repeats = False` keeps the core from replacing its repeats in a discrete space.
     - `multiobjective = True` lets `values` have a column for each of `problem.objectives`.

@@ -12,9 +12,12 @@ from mhopt.core.errors import unknown
 from mhopt.core.evaluation.returns import check_counts
 from mhopt.core.evaluation.trials import Trials
 
-# An infeasible candidate scores this times (1 + violation), above every feasible one. The map is
-# fixed, because optimizers compare scores across generations, and its squares do not overflow.
+# The map is fixed, because optimizers compare scores across generations. Its squares are finite.
 INFEASIBLE = 1e100
+"""An optimizer is told this times (1 + violation) for a candidate that misses a constraint.
+
+Under constraints, every feasible candidate has a lower value.
+"""
 _MAX_VIOLATION = 1e40
 _DIRECTIONS = {"min": "min", "minimize": "min", "max": "max", "maximize": "max"}
 
@@ -57,6 +60,11 @@ class Constraints:
         if not self.equalities.shape[1]:
             return self.inequalities
         return np.hstack([self.inequalities, abs(self.equalities) - self.tolerance])
+
+    def as_inequalities(self, tolerance: float) -> FloatArray:
+        """The inequalities, and each equality as two more, which leave it this much room."""
+        h = self.equalities
+        return np.hstack([self.inequalities, h - tolerance, -h - tolerance])
 
     @property
     def violation(self) -> FloatArray:

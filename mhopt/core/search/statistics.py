@@ -151,10 +151,10 @@ def _shares(count: int) -> FloatArray:
 
 def _diversity(positions: FloatArray) -> float:
     """The root mean square distance of a coordinate from its mean."""
-    mean = _mean(positions)
     if positions.size < _MAX_FOR_BLAS:
-        offsets = (positions - mean).ravel()
+        offsets = (positions - _mean(positions)).ravel()
         return math.sqrt(offsets.dot(offsets) / offsets.size)
+    mean = np.add.reduce(positions) / len(positions)
     square = np.einsum("ij,ij", positions, positions) / positions.size
     variance = square - np.einsum("j,j", mean, mean) / mean.size
     if variance < 1e-4 * square:  # The short way has cancelled too many digits.

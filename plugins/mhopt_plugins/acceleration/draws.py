@@ -7,16 +7,17 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from mhopt_plugins.acceleration.fusion import DRAW_UNIT, MIN_CELLS, Cells, fused
+from mhopt_plugins.acceleration.fusion import DRAW_UNIT, Cells, fused
 
 SPLITMIX_STEP = np.uint64(0x9E3779B97F4A7C15)
+_MIN_WORDS_FOR_SPLITMIX = 4000
 
 
 def uniform(rng: np.random.Generator, *shape: int) -> NDArray[np.uint16]:
     """Draws for a `fused` formula, which sees them as numbers in [0, 1). Each takes 16 bits."""
     count = math.prod(shape)
     words = -(-count // 4)
-    if words < MIN_CELLS:
+    if words < _MIN_WORDS_FOR_SPLITMIX:
         bits = rng.bit_generator.random_raw(words)
     else:
         bits = splitmix(_counter(words), np.uint64(rng.bit_generator.random_raw()))

@@ -1,4 +1,4 @@
-"""Runs a formula over a population in NumPy, or as one compiled loop where that pays.
+"""Runs a formula over a population in NumPy, or as one compiled loop once it has run enough.
 
 Both ways give the same values, bit for bit, if the formula keeps to plain arithmetic.
 """
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 Cells = Any  # An array in NumPy, and one of its numbers in the compiled loop.
 
 DRAW_UNIT = 2.0**-16
-MIN_CELLS = 4000  # Below this, NumPy's time goes into its calls and not into memory.
+_CELLS_PER_CALL = 2500  # NumPy's calls take as long as its arithmetic on this many.
+_CELLS_WORTH_COMPILING = 1_000_000
 _CELLS_WORTH_LOADING_NUMBA = 50_000_000
 
 
@@ -29,13 +30,13 @@ def fused(formula: Callable[..., Any]) -> Callable[..., NDArray[Any]]:
     @functools.wraps(formula)
     def apply(*operands: Any) -> Any:
         nonlocal cells
-        if operands[0].size >= MIN_CELLS:
-            cells += operands[0].size
-            if sys.modules.get("numba") or cells > _CELLS_WORTH_LOADING_NUMBA:
-                from mhopt_plugins.acceleration import elementwise
+        cells += operands[0].size + _CELLS_PER_CALL
+        loaded = sys.modules.get("numba")
+        if cells > (_CELLS_WORTH_COMPILING if loaded else _CELLS_WORTH_LOADING_NUMBA):
+            from mhopt_plugins.acceleration import elementwise
 
-                if elementwise.AVAILABLE:
-                    return elementwise.apply(formula, operands)
+            if elementwise.AVAILABLE:
+                return elementwise.apply(formula, operands)
         return formula(*[each * DRAW_UNIT if _are_draws(each) else each for each in operands])
 
     formula.__qualname__ += ".__wrapped__"  # Numba's cache must be able to pickle it by name.

@@ -10,9 +10,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mhopt import Problem, optimizer, valid
-
-_INFEASIBLE = 1e100
+from mhopt import INFEASIBLE, Problem, optimizer, valid
 
 
 @optimizer
@@ -38,7 +36,7 @@ def anneal(
             new = x.copy()
             new[h] = low + r * (high - low)  # Steps 1, 2
             new, f_new = yield new
-            if f < f_new < _INFEASIBLE:
+            if f < f_new < INFEASIBLE:
                 rises.append(f_new - f)
             if f_new <= f - T * math.log1p(-chance):  # Step 3: with chance exp((f - f_new) / T).
                 x, f, accepted[h] = new, f_new, accepted[h] + 1

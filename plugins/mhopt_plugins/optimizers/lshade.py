@@ -100,7 +100,9 @@ class LSHADE:
         members = np.where(accepted[:, None], positions, state.members)
         values = np.minimum(values, state.values)
         kept = values.argsort(kind="stable")[:size]
-        return LSHADEState(state.problem, first, members.take(kept, 0), values[kept], archive, memory)
+        return LSHADEState(
+            state.problem, first, members.take(kept, 0), values[kept], archive, memory
+        )
 
 
 def draw_parameters(centres: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -540,7 +540,7 @@ def test_a_node_joins_and_a_node_dies_mid_run(cluster):
 
 
 def test_a_run_that_loses_a_worker_a_node_and_its_driver_ends_as_if_unbroken(cluster, tmp_path):
-    broken = faults.broken_run(cluster, tmp_path, "lshade", seed=1)
+    broken, _ = faults.broken_run(tmp_path, "lshade", 1, cluster, drivers=1, workers=1)
     assert faults.same(broken, faults.search(optimizer="lshade", seed=1))
 
 

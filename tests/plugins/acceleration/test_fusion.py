@@ -1,10 +1,10 @@
-"""Large populations move in compiled loops, on draws of their own."""
+"""Long searches move in compiled loops, on draws of their own."""
 
 import os
 import subprocess
 import sys
 
-import numba  # noqa: F401  Once it is loaded, large populations use it.
+import numba  # noqa: F401  Once it is loaded, searches soon use it.
 import numpy as np
 import pytest
 from scipy import stats
@@ -37,7 +37,7 @@ def test_draws_are_uniform_and_independent(count):
             assert stats.chisquare(np.bincount(cells, minlength=256)).pvalue > 0.001
 
 
-@pytest.mark.parametrize(("size", "dimensions"), [(51, 333), (2001, 4)])
+@pytest.mark.parametrize(("size", "dimensions"), [(51, 333), (2001, 4), (5, 1)])
 @pytest.mark.parametrize("name", ["gwo", "igwo", "pso", "ga"])
 def test_a_search_is_the_same_compiled_or_not(monkeypatch, name, size, dimensions):
     def proposals():
@@ -53,8 +53,9 @@ def test_a_search_is_the_same_compiled_or_not(monkeypatch, name, size, dimension
 
     loops, apply = [], elementwise.apply
     monkeypatch.setattr(elementwise, "apply", lambda *args: loops.append(1) or apply(*args))
+    monkeypatch.setattr(fusion, "_CELLS_WORTH_COMPILING", 0)
     compiled, count = proposals(), len(loops)
-    monkeypatch.setattr(fusion, "MIN_CELLS", np.inf)
+    monkeypatch.setattr(fusion, "_CELLS_WORTH_COMPILING", np.inf)
     assert np.array_equal(proposals(), compiled)
     assert len(loops) == count > 0
 
@@ -64,7 +65,7 @@ def test_numba_is_loaded_only_for_a_long_search_and_its_loops_are_cached():
 import sys, mhopt
 from mhopt_plugins.acceleration import fusion
 from mhopt_plugins.optimizers import gwo
-fusion._CELLS_WORTH_LOADING_NUMBA = 100_000
+fusion._CELLS_WORTH_COMPILING = fusion._CELLS_WORTH_LOADING_NUMBA = 100_000
 for budget in (500, 2000):
     mhopt.minimize(sum, [(-1, 1)] * 100, optimizer="gwo:population=100", budget=budget)
     print("numba" in sys.modules)
@@ -78,7 +79,8 @@ print(len(elementwise._loop(gwo._hunt.__wrapped__).stats.cache_hits))
 
 def test_a_search_works_where_the_user_has_turned_numba_off():
     program = (
-        "import numba, mhopt; "
+        "import numba, mhopt; from mhopt_plugins.acceleration import fusion; "
+        "fusion._CELLS_WORTH_COMPILING = 0; "
         "print(mhopt.minimize(sum, [(0, 1)] * 200, optimizer='gwo', budget=1000, seed=0).fun)"
     )
     off = os.environ | {"NUMBA_DISABLE_JIT": "1"}

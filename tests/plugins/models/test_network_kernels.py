@@ -149,3 +149,16 @@ def test_values_depend_on_neither_batch_nor_threads(monkeypatch):
         genomes = rng.uniform(-1, 1, (31, genes))
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
         assert fitness(genomes).tolist() == [fitness(genome[None])[0] for genome in genomes]
+
+
+@pytest.mark.parametrize(("rows", "inputs"), [(200, 16), (225, 70), (290, 130), (9001, 30)])
+@pytest.mark.parametrize("noise", [1, 1e-3, 1e-5])
+def test_a_search_on_a_wide_table_has_six_digits_however_collinear_it_is(rows, inputs, noise):
+    X, T, rng = table(rows, (inputs, 9, 2))
+    X = X[:, :1] + noise * X
+    layers = rng.uniform(-1, 1, (11, 9 * (inputs + 1))) / np.sqrt(inputs)
+    fitness = ElmFitness.on(X, T, 9)
+    least = [np.linalg.lstsq(hidden_layer(layer, X, 9), T, rcond=0)[1].sum() for layer in layers]
+    assert fitness.single is not None
+    assert fitness(layers) == pytest.approx(np.sqrt(np.divide(least, T.size)), rel=1e-6)
+    assert fitness(layers).tolist() == [fitness(layer[None])[0] for layer in layers]

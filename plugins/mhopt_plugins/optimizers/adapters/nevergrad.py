@@ -5,11 +5,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from mhopt import FloatArray, adapt, valid
+from mhopt import INFEASIBLE, FloatArray, adapt, valid
 from mhopt_plugins.libraries import library
 from mhopt_plugins.optimizers.adapters import check_known
-
-_INFEASIBLE = 1e100
 
 
 def _check(owner: Any, field: Any, name: Any) -> None:
@@ -50,8 +48,10 @@ def nevergrad(
             values = function([candidate.value for candidate in candidates])
             for candidate, value in zip(candidates, values.tolist(), strict=True):
                 # Nevergrad clips at 5e20, which would make all violations tie.
-                infeasible = value >= _INFEASIBLE
-                optimizer.tell(candidate, 1e18 * np.log(value / 1e99) if infeasible else value)
+                infeasible = value >= INFEASIBLE
+                optimizer.tell(
+                    candidate, 1e18 * np.log(10 * value / INFEASIBLE) if infeasible else value
+                )
     finally:
         _stop_threads(optimizer, ng.optimizers.base.Optimizer, set())
 

@@ -5,13 +5,13 @@ share of accepted uphill moves follows a schedule, which needs no knowledge of t
 """
 
 import math
-import zlib
 from typing import Self
 
 import attrs
 import numpy as np
 
 from mhopt import FloatArray, IntArray, Problem
+from mhopt_plugins.optimizers.auto.keys import keys_of
 from mhopt_plugins.optimizers.auto.moves import MOVES, applicable_moves, moved, neighbourhood
 
 _MAX_BATCH = 16
@@ -76,7 +76,7 @@ class Annealing:
         notes = zip(
             kinds_of_move.tolist(), columns.tolist(), rng.random(count).tolist(), strict=True
         )
-        for key, (move, column, draw) in zip(_keys(positions), notes, strict=True):
+        for key, (move, column, draw) in zip(keys_of(positions), notes, strict=True):
             self.asked[key] = move, column, self.value, draw
         while len(self.asked) > 4 * max(self.problem.concurrency, _MAX_BATCH):
             del self.asked[next(iter(self.asked))]  # It was replaced, as a repeat.
@@ -84,7 +84,7 @@ class Annealing:
 
     def tell(self, positions: FloatArray, values: FloatArray) -> Self:
         accepted = []
-        for row, (key, value) in enumerate(zip(_keys(positions), values.tolist(), strict=True)):
+        for row, (key, value) in enumerate(zip(keys_of(positions), values.tolist(), strict=True)):
             move, column, before, draw = self.asked.pop(key, (-1, -1, self.value, 0.5))
             rise = value - before if value != before else 0.0
             if column >= 0:
@@ -140,7 +140,3 @@ class Annealing:
         self.temperature = self.temperature or float(np.quantile(rises, wanted))
         share = np.exp(-np.minimum(rises / self.temperature, 700)).mean()
         self.temperature *= min(max(wanted / share, 0.5), 2) ** 0.15 if progress < 0.95 else 0.5
-
-
-def _keys(positions: FloatArray) -> list[int]:
-    return [zlib.crc32(row.tobytes()) for row in positions]

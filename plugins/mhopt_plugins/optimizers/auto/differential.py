@@ -11,7 +11,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from mhopt import Constraints, FloatArray, IntArray, Problem
+from mhopt import INFEASIBLE, Constraints, FloatArray, IntArray, Problem
 
 _FINAL_SIZE = 4
 _MEMORY = 5
@@ -110,7 +110,7 @@ class DifferentialEvolution:
         """Lower is better. Within the tolerated violation only the objective counts."""
         if self.units is None:
             return rows[:, -2]
-        return np.where(rows[:, -1] <= self._level, rows[:, -2], 1e100 * (1 + rows[:, -1]))
+        return np.where(rows[:, -1] <= self._level, rows[:, -2], INFEASIBLE * (1 + rows[:, -1]))
 
     def _measured(
         self, values: FloatArray, constraints: Constraints | None

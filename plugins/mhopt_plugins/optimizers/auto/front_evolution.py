@@ -10,8 +10,9 @@ from typing import Self
 import attrs
 import numpy as np
 
-from mhopt import FloatArray, IntArray, Problem
+from mhopt import INFEASIBLE, FloatArray, IntArray, Problem
 from mhopt_plugins.optimizers.auto import moves
+from mhopt_plugins.optimizers.auto.keys import keys_of
 from mhopt_plugins.optimizers.genetic_operators import PolynomialMutation, SimulatedBinaryCrossover
 
 _OPERATORS = ("crossover", "line", "differential", "few coordinates", "one coordinate")
@@ -28,7 +29,7 @@ class FrontEvolution:
     survival: FloatArray = attrs.Factory(lambda: np.ones((2, len(_OPERATORS))))  # Survivors, tries.
     arrived: list[tuple[FloatArray, FloatArray]] = attrs.Factory(list)
     count: int = 0
-    operators: dict[float, int] = attrs.Factory(dict)  # Noted by `ask`, by each child's signature.
+    operators: dict[int, int] = attrs.Factory(dict)  # Noted by `ask`, by each child's key.
 
     @classmethod
     def starting(cls, problem: Problem) -> Self:
@@ -64,7 +65,7 @@ class FrontEvolution:
                 move = moves.MOVES[2 + operators[row] % 4]
                 children[row, start:stop] = moves.reordered(x[parent, start:stop], move, rng)
         children = children.clip(-1, 1)
-        self.operators |= dict(zip(_signatures(children), operators.tolist(), strict=True))
+        self.operators |= dict(zip(keys_of(children), operators.tolist(), strict=True))
         return np.asarray(children)
 
     def tell(self, positions: FloatArray, values: FloatArray) -> None:
@@ -111,7 +112,7 @@ class FrontEvolution:
         sure, open_ = distinct[rank < last], distinct[rank == last]
         kept = np.concatenate([sure, open_[_spread(_scaled(values[open_]), self.size - len(sure))]])
         operators = np.array(
-            [self.operators.pop(key, -1) for key in _signatures(positions[old:])], np.int64
+            [self.operators.pop(key, -1) for key in keys_of(positions[old:])], np.int64
         )
         survivors = operators[kept[kept >= old] - old]
         counts = [
@@ -124,14 +125,10 @@ class FrontEvolution:
             del self.operators[next(iter(self.operators))]
 
 
-def _signatures(positions: FloatArray) -> list[float]:
-    return list((positions * np.arange(1, positions.shape[1] + 1) ** 0.5).sum(axis=1).tolist())
-
-
 def _scaled(values: FloatArray) -> FloatArray:
     """Each objective from 0 to 1, among the feasible rows if there are any."""
     halves = values / 2
-    inside = halves[values[:, 0] < 1e100] if values[:, 0].min() < 1e100 else halves
+    inside = halves[values[:, 0] < INFEASIBLE] if values[:, 0].min() < INFEASIBLE else halves
     low, span = inside.min(axis=0), np.ptp(inside, axis=0)
     return np.asarray(((halves - low) / np.where(span > 0, span, 1)).clip(max=10))
 

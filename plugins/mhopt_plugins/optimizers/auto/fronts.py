@@ -10,14 +10,12 @@ from typing import Self
 import attrs
 import numpy as np
 
-from mhopt import Constraints, FloatArray, Problem
+from mhopt import INFEASIBLE, Constraints, FloatArray, Problem
 from mhopt_plugins.optimizers.auto import plan
 from mhopt_plugins.optimizers.auto.front_evolution import FrontEvolution
 from mhopt_plugins.optimizers.auto.scan import Scan
 from mhopt_plugins.optimizers.auto.sequence import AutoState
 from mhopt_plugins.optimizers.auto.stages import Surrogate
-
-_INFEASIBLE = 1e100
 
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
@@ -68,7 +66,7 @@ class FrontSearch:
             self.surrogate = self.surrogate.tell(positions, values, constraints)
         elif self.inner and self.weights is not None:
             with np.errstate(all="ignore"):
-                sums = np.where(values[:, 0] < _INFEASIBLE, values @ self.weights, values[:, 0])
+                sums = np.where(values[:, 0] < INFEASIBLE, values @ self.weights, values[:, 0])
                 if constraints is not None:
                     constraints = attrs.evolve(
                         constraints, objectives=constraints.objectives @ self.weights[:, None]
@@ -114,7 +112,7 @@ class FrontSearch:
             return
         # First all objectives alike, then each one's end of the front.
         emphasis = np.ones(m) if not self.sums else np.eye(m)[self.sums - 1] + 0.01
-        feasible = evolution.values[evolution.values[:, 0] < _INFEASIBLE] / 2
+        feasible = evolution.values[evolution.values[:, 0] < INFEASIBLE] / 2
         spans = np.ptp(feasible, axis=0) if len(feasible) > 1 else np.ones(m)
         self.weights = emphasis / np.where(spans > 0, spans, spans.max() or 1)
         with np.errstate(all="ignore"):

@@ -5,7 +5,7 @@ import math
 import attrs
 import numpy as np
 
-from mhopt import FloatArray, Problem
+from mhopt import INFEASIBLE, FloatArray, Problem
 from mhopt_plugins.optimizers.auto.annealing import Annealing
 from mhopt_plugins.optimizers.auto.differential import DifferentialEvolution
 from mhopt_plugins.optimizers.auto.scan import Scan, SeparabilityTest
@@ -15,7 +15,6 @@ from mhopt_plugins.optimizers.local.descent import Descent
 from mhopt_plugins.optimizers.local.sqp import SPACING, SQP
 
 FEW = 500  # A budget below this is worth a surrogate.
-_INFEASIBLE = 1e100
 
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
@@ -237,7 +236,7 @@ def _next_with_constraints(ended: Stage, account: Account, rng: np.random.Genera
     if (account.affords(60) and not problem.noisy) or account.remaining > 300 * d:
         return DifferentialEvolution.starting(problem, int(0.9 * account.remaining))
     return CMARun.around(
-        problem, best, 0.05 if account.best < _INFEASIBLE else 0.2, usual_population(problem)
+        problem, best, 0.05 if account.best < INFEASIBLE else 0.2, usual_population(problem)
     )
 
 

@@ -1,7 +1,6 @@
 """Runs `auto`'s stages for one objective: one after another, and beside a spare one if need be."""
 
 from collections.abc import Collection
-from hashlib import blake2b
 from typing import Any, Self
 
 import attrs
@@ -9,6 +8,7 @@ import numpy as np
 
 from mhopt import BoolArray, Constraints, FloatArray, IntArray, Problem
 from mhopt_plugins.optimizers.auto import plan
+from mhopt_plugins.optimizers.auto.keys import keys_of
 from mhopt_plugins.optimizers.auto.stages import Sample, Stage
 from mhopt_plugins.optimizers.cmaes.evolution import CMARun
 
@@ -25,15 +25,15 @@ class OpenBatch:
     @classmethod
     def of(cls, positions: FloatArray, issued: int = 0) -> Self:
         batch = cls(positions.clip(-1, 1), issued)
-        for row, position in enumerate(batch.positions):
-            batch.rows.setdefault(_key(position), []).append(row)
+        for row, key in enumerate(keys_of(batch.positions)):
+            batch.rows.setdefault(key, []).append(row)
         return batch
 
     def take(
         self, positions: FloatArray, values: FloatArray, constraints: Constraints | None
     ) -> BoolArray:
         """Returns which of the positions were its own."""
-        found = [self.rows.pop(_key(position), []) for position in positions]
+        found = [self.rows.pop(key, []) for key in keys_of(positions)]
         sources = np.repeat(np.arange(len(found)), list(map(len, found)))
         if len(sources):
             rows = np.array([row for each in found for row in each])
@@ -95,8 +95,8 @@ class AutoState:
             return np.asarray(stage.ask(rng, count, pending))
         batch = self._open_batch() or OpenBatch.of(stage.ask(rng))
         if not batch.issued and isinstance(stage, Sample):  # The core hands out `x0` itself.
-            out = set(map(_key, pending))
-            for key in map(_key, batch.positions):
+            out = set(keys_of(pending))
+            for key in keys_of(batch.positions):
                 if key in batch.rows and key not in out:
                     break
                 batch.issued += 1
@@ -179,10 +179,6 @@ def _told(
     if getattr(stage, "constrained", False):
         return stage.tell(positions, values, constraints)
     return stage.tell(positions, values)
-
-
-def _key(position: FloatArray) -> int:
-    return int.from_bytes(blake2b(position.tobytes(), digest_size=8).digest())
 
 
 def _selected(parts: list[Constraints | None], rows: IntArray) -> Constraints | None:

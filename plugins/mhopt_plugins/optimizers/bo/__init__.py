@@ -128,10 +128,8 @@ class BO:
     ) -> Observations:
         outputs = state.outputs
         if constraints is not None:
-            h, tolerance = constraints.equalities, constraints.tolerance
-            rows = np.hstack(
-                [constraints.objectives, constraints.inequalities, h - tolerance, -h - tolerance]
-            )
+            limits = constraints.as_inequalities(constraints.tolerance)
+            rows = np.hstack([constraints.objectives, limits])
             earlier = np.full((len(state.values), rows.shape[1]), np.nan)
             outputs = np.vstack([earlier if outputs is None else outputs, rows])
         return attrs.evolve(

@@ -49,8 +49,8 @@ class Stencil:
         failed = np.isinf(values)
         rises[failed] = runs[failed] = 0
         sides, gradient = np.sign(runs), np.zeros(len(self.centre))
-        run = np.maximum(np.vecdot(runs, sides, axis=0), 1e-300)
-        gradient[self.free] = np.vecdot(rises, sides, axis=0) / run
+        run = np.maximum(np.add.reduce(runs * sides), 1e-300)
+        gradient[self.free] = np.add.reduce(rises * sides) / run
         return gradient
 
     def _probes(self) -> FloatArray:
@@ -184,7 +184,9 @@ class Descent:
         self.stuck = not 0 < reach < math.inf
         if not self.stuck:
             lengths = _NEWTON_LENGTHS * min(1, reach) if self.curvature.known else _FIRST_LENGTHS
-            self.line = LineSearch(direction / reach, lengths, np.zeros(1), np.array(self.trail[-1:]))
+            self.line = LineSearch(
+                direction / reach, lengths, np.zeros(1), np.array(self.trail[-1:])
+            )
 
 
 def vertex(t: FloatArray, f: FloatArray) -> FloatArray:

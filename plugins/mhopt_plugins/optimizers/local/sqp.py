@@ -11,7 +11,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from mhopt import Constraints, FloatArray, IntArray, Kinds
+from mhopt import INFEASIBLE, Constraints, FloatArray, IntArray, Kinds
 
 SPACING = 1e-7
 _MAX_CORRECTIONS = 3
@@ -63,9 +63,8 @@ class SQP:
         return probes if self.outputs is not None else np.vstack([probes, self.point])
 
     def tell(self, positions: FloatArray, values: FloatArray, constraints: Constraints) -> Self:
-        # An equality is two limits, with a narrow band between them.
-        h, band = constraints.equalities, 0.01 * constraints.tolerance
-        outputs = np.hstack([constraints.objectives, constraints.inequalities, h - band, -h - band])
+        limits = constraints.as_inequalities(0.01 * constraints.tolerance)
+        outputs = np.hstack([constraints.objectives, limits])
         self.best = min(self.best, float(values.min()))
         with np.errstate(all="ignore"):
             if self.jacobian is None:
@@ -79,7 +78,7 @@ class SQP:
         if self.stuck or self.converged or len(self.trail) < 3 or self.outputs is None:
             return self.stuck or self.converged
         merit, violation = self._merit(self.outputs), self._merit(self.outputs) - self.outputs[0]
-        shortfall = merit - record if record < 1e100 else violation
+        shortfall = merit - record if record < INFEASIBLE else violation
         settled = sum(self.trail) <= max(1e-11 * abs(merit), 0.01 * shortfall)
         return settled or self.gradients > 40 + 2 * len(self.free)
 

@@ -1,6 +1,7 @@
 """The ELM's fitness, which solves the output weights of a whole population."""
 
 import math
+from functools import partial
 from typing import Any
 
 import attrs
@@ -27,33 +28,41 @@ class ElmFitness:
     ridge: float
     by_qr: bool
     """The units are so many that they are all but dependent, and no normal equations will do."""
+    single: FloatArray | None
+    """The inputs in single precision, if their weighted sums are most of a search's work."""
 
     @classmethod
     def on(cls, X: FloatArray, T: FloatArray, hidden: int, ridge: float = 0.0) -> "ElmFitness":
         (rows, inputs), tiles = X.shape, pack(X, T)
         # Units resemble polynomials, of which those beyond the sixth degree drown in rounding.
         by_qr = not ridge and hidden >= min(rows, math.comb(inputs + 6, 6))
-        return cls(
-            tiles, rows, hidden, T.shape[1], max(ridge, _MIN_RIDGE * tiles[:, 0].size), by_qr
-        )
+        ridge = max(ridge, _MIN_RIDGE * tiles[:, 0].size)
+        single = pack(X, dtype=np.float32) if inputs >= 16 and rows >= 200 else None
+        return cls(tiles, rows, hidden, T.shape[1], ridge, by_qr, single)
 
     def __call__(self, genomes: FloatArray) -> FloatArray:
-        return np.sqrt(self.solve(genomes)[0] / (self.rows * self.outputs))
+        return np.sqrt(self.solve(genomes, self.single)[0] / (self.rows * self.outputs))
 
-    def solve(self, genomes: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def solve(
+        self, genomes: FloatArray, single: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
         """For each genome, the least |Hβ - T|² + ridge·|β|², and that β as (outputs, hidden)."""
         (agents, genes), size = genomes.shape, self.hidden + self.outputs
         errors, weights = np.empty(agents), np.empty((agents, self.outputs, self.hidden))
         work = (
             self.tiles[:, 0].size * (genes + size * size / 2 + 20 * self.hidden) / 8 + size**3 / 4
         )
-        solver = self._in_numpy if numba.config.DISABLE_JIT else self._compiled
+        solver = self._in_numpy if numba.config.DISABLE_JIT else partial(self._compiled, single)
         parallel_for(solver, agents, agents * work, genomes, errors, weights)
         return errors, weights
 
-    def _compiled(self, start: int, stop: int, genomes: Any, errors: Any, weights: Any) -> None:
+    def _compiled(
+        self, single: Any, start: int, stop: int, genomes: Any, errors: Any, weights: Any
+    ) -> None:
         agents = np.arange(start, stop)
-        least_squares.solve(agents, genomes, self.tiles, self.ridge, errors, weights, self.by_qr)
+        least_squares.solve(
+            agents, genomes, self.tiles, self.ridge, errors, weights, self.by_qr, single
+        )
 
     def _in_numpy(self, start: int, stop: int, genomes: Any, errors: Any, weights: Any) -> None:
         m, (X, T, _) = self.hidden, np.hsplit(unpack(self.tiles), [-self.outputs - 1, -1])

@@ -12,7 +12,16 @@ import numpy as np
 
 from mhopt import FloatArray, IntArray
 from mhopt_plugins.acceleration.jit import inlined, kernel
-from mhopt_plugins.acceleration.simd import CACHE_LINE, NARROW, TILE, load, repeat, store, total
+from mhopt_plugins.acceleration.simd import (
+    CACHE_LINE,
+    NARROW,
+    TILE,
+    load,
+    repeat,
+    store,
+    total,
+    widened,
+)
 from mhopt_plugins.models.networks.fitness.tiles import (
     aligned_zeros,
     cached_tiles,
@@ -21,10 +30,12 @@ from mhopt_plugins.models.networks.fitness.tiles import (
 )
 
 _ROWS, _GROUP = TILE // 8, CACHE_LINE // 8
+_HALF_TILE = TILE // 2
 _BLOCK = 4  # Tiles at a time, so that a block stays in the fastest cache.
 _SQUARE = 3
 _MIN_PIVOT = 1e-12
 _MAX_AMPLIFICATION = 1e9  # Of rounding error, in the squared error: leaves it 7 digits.
+_MAX_SINGLE_AMPLIFICATION = 100.0  # Leaves the root of the error 6 digits.
 
 
 def solve(
@@ -35,20 +46,26 @@ def solve(
     errors: FloatArray,
     weights: FloatArray,
     by_qr: bool,
+    single: FloatArray | None,
 ) -> None:
-    """Fill in these agents' errors and weights, by the normal equations unless `by_qr`.
+    """Fill in these agents' errors and weights, each by the fastest way that is accurate for it.
 
-    They are several times faster than QR, but lose twice the digits. Where that is too many, QR
-    follows. It is a kernel of its own, which most fits need not compile.
+    With `single`, the inputs in single precision, H is first computed from those. The normal
+    equations are several times faster than QR, but lose twice the digits. Each way is a kernel of
+    its own, so that a fit compiles only those that it needs.
     """
     size = -(-sum(weights.shape[1:]) // _SQUARE) * _SQUARE
-    (factors, sums), block = (
-        aligned_zeros(2, size, size, _GROUP),
-        aligned_zeros(_BLOCK, size, _ROWS),
-    )
+    factors, sums = aligned_zeros(2, size, size, _GROUP)
+    block, span = aligned_zeros(_BLOCK, size, _ROWS), cached_tiles(tiles)
     shared = read_only(genomes), read_only(tiles), block, factors, ridge, errors, weights
-    if not by_qr:
-        _by_normal_equations(agents, *shared, sums, cached_tiles(tiles))
+    if single is not None and not by_qr:
+        layer = aligned_zeros(1, size, 2 * _ROWS, dtype=np.float32)
+        room = read_only(single), np.empty(genomes.shape[1], np.float32), layer
+        _by_normal_equations(agents, *shared, sums, 2 * span, _MAX_SINGLE_AMPLIFICATION, room)
+        agents = agents[np.isnan(errors[agents])]
+    if len(agents) and not by_qr:
+        limit = _MAX_AMPLIFICATION / (len(tiles) * _ROWS)
+        _by_normal_equations(agents, *shared, sums, span, limit, None)
         agents = agents[np.isnan(errors[agents])]
     if len(agents):
         _by_qr(agents, *shared)
@@ -66,18 +83,28 @@ def _by_normal_equations(
     weights: FloatArray,
     sums: FloatArray,
     span: int,
+    limit: float,
+    single: Any,
 ) -> None:
-    size, limit = len(factors), _MAX_AMPLIFICATION / (len(tiles) * _ROWS)
+    size, hidden = len(factors), weights.shape[2]
     for group in range(0, len(agents), _GROUP):
         members = agents[group : group + _GROUP]
-        _reset(factors, weights.shape[2], ridge)
+        _reset(factors, hidden, ridge)
         # The whole group passes over a span of the table while that is in the cache.
         for begin in range(0, len(tiles), span):
             end = min(begin + span, len(tiles))
             for member in range(len(members)):
+                genome = genomes[members[member]]
+                if single is not None:
+                    for gene in range(len(genome)):
+                        single[1][gene] = genome[gene]
                 for first in range(begin, end, _BLOCK):
                     count = min(_BLOCK, end - first)
-                    _fill(block, count, genomes[members[member]], weights, tiles, first)
+                    if single is None:
+                        _fill(block, count, genome, hidden, tiles, first)
+                    else:
+                        _fill_from_single(block, count, single, hidden, first)
+                    _add_targets(block, count, weights, tiles, first)
                     for i in range(0, size, _SQUARE):
                         _add_products(sums, block, count, _ROWS, i, 1.0, first > begin)
                 for i in range(size):
@@ -105,7 +132,8 @@ def _by_qr(
         for member in range(len(members)):
             for first in range(0, len(tiles), _BLOCK):
                 count = min(_BLOCK, len(tiles) - first)
-                _fill(block, count, genomes[members[member]], weights, tiles, first)
+                _fill(block, count, genomes[members[member]], hidden, tiles, first)
+                _add_targets(block, count, weights, tiles, first)
                 _reflect(factors, member, block, count, hidden + outputs)
         _back_substitute(factors, members, math.inf, errors, weights)
 
@@ -119,13 +147,33 @@ def _reset(factors: FloatArray, hidden: int, diagonal: float) -> None:
 
 @inlined
 def _fill(
-    block: FloatArray, count: int, genome: FloatArray, weights: Any, tiles: FloatArray, first: int
+    block: FloatArray, count: int, genome: FloatArray, hidden: int, tiles: FloatArray, first: int
 ) -> None:
-    """Put [H T] of some tiles into `block`."""
+    """Put H of some tiles into `block`."""
+    for tile in range(count):
+        hidden_layer(block, tile, genome, hidden, len(genome) // hidden - 1, tiles, first + tile)
+
+
+@inlined
+def _fill_from_single(block: FloatArray, count: int, single: Any, hidden: int, first: int) -> None:
+    """A tile in single precision has the rows of two."""
+    tiles, genome, layer = single
+    for tile in range(0, count, 2):
+        hidden_layer(layer, 0, genome, hidden, tiles.shape[1] - 1, tiles, (first + tile) // 2)
+        for unit in range(hidden):
+            for half in range(2):
+                values = load(layer, (0, unit, half * _ROWS), _HALF_TILE)
+                store(block, (tile + half, unit, 0), widened(values))
+
+
+@inlined
+def _add_targets(
+    block: FloatArray, count: int, weights: Any, tiles: FloatArray, first: int
+) -> None:
+    """Turn H into [H T], with zeros in the padding."""
     _, outputs, hidden = weights.shape
     inputs = tiles.shape[1] - outputs - 1
     for tile in range(count):
-        hidden_layer(block, tile, genome, hidden, inputs, tiles, first + tile)
         if first + tile == len(tiles) - 1:  # Only the last tile has padding.
             present = load(tiles, (first + tile, inputs + outputs, 0), TILE)
             for unit in range(hidden):

@@ -33,7 +33,7 @@ def aligned_zeros(*shape: int, dtype: Any = np.float64) -> FloatArray:
     """Zeros that start on a cache line; a vector that straddles two loads at half the speed."""
     size = math.prod(shape)
     spare = np.zeros(size + CACHE_LINE, dtype)
-    start = -spare.ctypes.data % CACHE_LINE // spare.itemsize
+    start = -spare.__array_interface__["data"][0] % CACHE_LINE // spare.itemsize
     return spare[start : start + size].reshape(shape)
 
 
