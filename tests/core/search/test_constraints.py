@@ -65,16 +65,35 @@ def test_auto_meets_equalities_and_returned_inequalities_together():
     assert "sequential quadratic" in result.method
 
 
-def test_auto_copes_with_kinks_and_integers():
+@pytest.mark.parametrize("seed", range(3))
+def test_auto_copes_with_kinks_and_integers(seed):
+    """There is a local optimum of 3.9. A third of the budget leaves a quarter of the runs short."""
     space = {"x": mhopt.Array(3, -3, 3), "n": mhopt.Int(-5, 5)}
     result = mhopt.minimize(
         lambda p: abs(p["x"] - 2).sum() + 0.4 * abs(p["n"] - 3),
         space,
         constraints=lambda p: [p["x"].max() - 1, p["n"] + p["x"][0] - 2.5],
-        budget=4000,
-        seed=0,
+        budget=12_000,
+        target=3.805,
+        seed=seed,
     )
     assert result.feasible and result.fun == pytest.approx(3.8, abs=0.01)
+
+
+def test_auto_soon_reaches_integers_that_are_many_steps_away():
+    space = {"x": mhopt.Float(-3, 3), "m": mhopt.Int(0, 12), "n": mhopt.Int(0, 12)}
+    found = [
+        mhopt.minimize(
+            lambda p: (p["x"] - 2) ** 2 + abs(p["m"] - 2) + abs(p["n"] - 9),
+            space,
+            constraints=lambda p: p["x"] - 1,
+            budget=10_000,
+            target=1 + 1e-6,
+            seed=seed,
+        ).nfev
+        for seed in range(5)
+    ]
+    assert np.median(found) < 300
 
 
 @pytest.mark.parametrize("optimizer", ["auto", "gwo"])

@@ -82,6 +82,7 @@ def test_every_optimizer_reuses_trials_without_evaluating_them(optimizer):
 
 
 @pytest.mark.parametrize("source", ["result", "table", "log", "csv", "read log"])
+@pytest.mark.filterwarnings("ignore:The .float_precision")  # Only pandas 3.1 can do without.
 def test_each_source_gives_the_very_same_best_point(tmp_path, source):
     space = SPACE | {"kind": ["flat", "deep"] if source == "csv" else SPACE["kind"]}
     first = run(space, log=tmp_path / "log")

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
+from typing import Any
 
-from mhopt import FloatArray
+from numpy.typing import NDArray
 
 
-def keys_of(positions: Iterable[FloatArray]) -> list[int]:
-    return [int.from_bytes(blake2b(row.tobytes(), digest_size=8).digest()) for row in positions]
+def keys_of(positions: Iterable[NDArray[Any]]) -> list[int]:
+    return [
+        int.from_bytes(blake2b(row.tobytes(), digest_size=8).digest(), signed=True)
+        for row in positions
+    ]

@@ -8,6 +8,7 @@ import numpy as np
 from mhopt import INFEASIBLE, FloatArray, Problem
 from mhopt_plugins.optimizers.auto.annealing import Annealing
 from mhopt_plugins.optimizers.auto.differential import DifferentialEvolution
+from mhopt_plugins.optimizers.auto.keys import keys_of
 from mhopt_plugins.optimizers.auto.scan import Scan, SeparabilityTest
 from mhopt_plugins.optimizers.auto.stages import Sample, Stage, SteadyCMA, Surrogate
 from mhopt_plugins.optimizers.cmaes.evolution import CMARun, usual_population, usual_sigma
@@ -15,6 +16,7 @@ from mhopt_plugins.optimizers.local.descent import Descent
 from mhopt_plugins.optimizers.local.sqp import SPACING, SQP
 
 FEW = 500  # A budget below this is worth a surrogate.
+_NEIGHBOURS = 16
 
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
@@ -35,6 +37,7 @@ class Account:
     descents: int = 0  # With constraints: those that have ended, and those that have converged.
     converged: int = 0
     differential_won: bool = False
+    neighbours: list[int] = attrs.Factory(list)  # The keys of those that descents have begun at.
 
     def note(self, stage: Stage | None, positions: FloatArray, values: FloatArray) -> None:
         winner = values.argmin()
@@ -230,7 +233,7 @@ def _next_with_constraints(ended: Stage, account: Account, rng: np.random.Genera
             or not account.affords(60)
         ):
             if problem.kinds.levels.any() and rng.random() < 0.7:
-                return Sample(_discrete_neighbour(best, problem, rng))
+                return Sample(_discrete_neighbour(account, rng))
             if account.converged or account.affords(60) or account.descents < 6:
                 return Sample(rng.uniform(-1, 1, (1, d)))
     if (account.affords(60) and not problem.noisy) or account.remaining > 300 * d:
@@ -240,13 +243,18 @@ def _next_with_constraints(ended: Stage, account: Account, rng: np.random.Genera
     )
 
 
-def _discrete_neighbour(
-    point: FloatArray, problem: Problem, rng: np.random.Generator
-) -> FloatArray:
-    discrete, neighbour = problem.kinds.levels > 0, point[None]
-    for _ in range(1 + int(rng.exponential() * problem.dimensions / discrete.sum())):
-        neighbour = np.where(discrete, problem.kinds.mutated(neighbour, rng), point)
-    return neighbour
+def _discrete_neighbour(account: Account, rng: np.random.Generator) -> FloatArray:
+    """The best point with other discrete values: the nearest of a sample that are still untried."""
+    kinds, point = account.problem.kinds, account.best_position
+    discrete, sample = kinds.levels > 0, point[None].repeat(_NEIGHBOURS, 0)
+    for _ in range(1 + int(rng.exponential() * len(point) / discrete.sum())):
+        sample = np.where(discrete, kinds.mutated(sample, rng), point)
+    cells = kinds.cells(sample)
+    steps, keys = abs(cells - kinds.cells(point[None])), keys_of(cells)
+    distances = np.where(kinds.categorical, steps > 0, steps).sum(axis=1)
+    nearest = np.lexsort([distances, np.isin(keys, account.neighbours) | (distances == 0)])[0]
+    account.neighbours = [*account.neighbours[-_NEIGHBOURS:], keys[nearest]]
+    return sample[[nearest]]
 
 
 def _affords_differential(account: Account) -> bool:
