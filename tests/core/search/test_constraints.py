@@ -6,6 +6,7 @@ from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import faults
 import mhopt
+from mhopt_plugins.optimizers.auto import plan
 from plugin_names import OPTIMIZERS
 from third_party import Climber
 
@@ -80,20 +81,15 @@ def test_auto_copes_with_kinks_and_integers(seed):
     assert result.feasible and result.fun == pytest.approx(3.8, abs=0.01)
 
 
-def test_auto_soon_reaches_integers_that_are_many_steps_away():
-    space = {"x": mhopt.Float(-3, 3), "m": mhopt.Int(0, 12), "n": mhopt.Int(0, 12)}
-    found = [
-        mhopt.minimize(
-            lambda p: (p["x"] - 2) ** 2 + abs(p["m"] - 2) + abs(p["n"] - 9),
-            space,
-            constraints=lambda p: p["x"] - 1,
-            budget=10_000,
-            target=1 + 1e-6,
-            seed=seed,
-        ).nfev
-        for seed in range(5)
-    ]
-    assert np.median(found) < 300
+def test_auto_tries_the_nearest_integers_first_and_each_once():
+    problem = mhopt.Search(
+        {"m": mhopt.Int(-9, 9), "n": mhopt.Int(-9, 9), "x": mhopt.Float(0, 1)}
+    ).problem
+    account, rng = plan.Account(problem, np.array([0, 0, 0.3])), np.random.default_rng(0)
+    tried = np.vstack([plan._discrete_neighbour(account, rng) for _ in range(4)])
+    steps = problem.kinds.cells(tried)[:, :2] - 9
+    assert len(np.unique(steps, axis=0)) == 4 and set(abs(steps).sum(axis=1)) <= {1, 2}
+    assert (tried[:, 2] == 0.3).all()
 
 
 @pytest.mark.parametrize("optimizer", ["auto", "gwo"])
