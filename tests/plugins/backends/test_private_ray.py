@@ -25,7 +25,7 @@ def look(result):
         try:
             ends = [end for c in process.net_connections() for end in (c.laddr, c.raddr) if end]
             seen["hosts"] += [end.ip for end in ends]
-            if process.name() == "gcs_server":
+            if "gcs_server" in " ".join(process.cmdline()[:1]):
                 seen["environment"] = process.environ()
         except psutil.Error:
             pass
