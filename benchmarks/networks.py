@@ -37,7 +37,7 @@ def against_intelelm(cases):
         for (work, estimator, (X, _), peer, note), ours in zip(cases, times, strict=True):
             target = None
             if estimator.model.fitness == "training" and len(X) <= 5000:
-                target = (50 if avx512 else 30) if X.shape[1] <= 50 else 25 if avx512 else None
+                target = (50 if avx512 else 30) if X.shape[1] <= 50 else 25
             yield speedup(f"{work}, {processor}", ours, "IntelELM", peer, target, note)
 
 

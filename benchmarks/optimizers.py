@@ -39,7 +39,7 @@ def _search(function, space, optimizer, budget, batched):
 
 
 def ours(name, size, evaluations, batched):
-    """In a new process, since large populations move faster once something has loaded Numba."""
+    """In a new process, since populations move faster once something has loaded Numba."""
     dimensions, agents, _ = size
     problem = spheres if batched else sphere, [(-100, 100)] * dimensions
     return in_new_process(_search, *problem, f"{name}:population={agents}", evaluations, batched)
@@ -91,7 +91,13 @@ def cmaes():
     for size in (2, 6, 50), (30, 14, 200), (200, 19, 100):
         seconds = ours("cmaes", size, size[1] * size[2], batched=False)
         work = f"`cmaes`, plain sphere, {size[0]} dimensions"
-        yield speedup(work, seconds, "the cmaes package", timed(partial(evolve, *size))[0], 2)
+        yield speedup(
+            work,
+            seconds,
+            "the cmaes package",
+            timed(partial(evolve, *size))[0],
+            3 if size[0] == 30 else 2,
+        )
 
 
 def optuna():

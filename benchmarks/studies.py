@@ -1,10 +1,12 @@
 """How long studies take from the command line, and how good the model that `fit` chooses is."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -62,6 +64,12 @@ def demo():
 def quick():
     for name, seconds in recipe_seconds("--quick").items():
         yield within(f"`mhopt run {name} --quick`", seconds, 60)
+
+
+def first_enose():
+    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+        seconds = recipe_seconds("--quick", names=["enose"])["enose"]
+    yield within("`mhopt run enose --quick`, with nothing compiled yet", seconds, 60)
 
 
 def published():
@@ -184,6 +192,7 @@ def quality_air():
 
 if __name__ == "__main__":
     main(
-        *(demo, quick, published, both, fit_small, fit_large, fit_grid, fit_wide, predict),
+        *(demo, quick, first_enose, published, both),
+        *(fit_small, fit_large, fit_grid, fit_wide, predict),
         *(quality_landfill, quality_river, quality_enose, quality_residue, quality_air),
     )

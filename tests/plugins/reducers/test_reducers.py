@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 from sklearn import decomposition, manifold
@@ -53,9 +55,12 @@ def test_identical_rows_are_refused(name):
         get_reducer(name).fit(np.ones((5, 3)), 0)
 
 
-@pytest.mark.parametrize("name", ["pca", "isomap", "umap"])
+# `importorskip` would import it without the plugin's care, and compile for a minute.
+NEEDS_UMAP = pytest.mark.skipif(not find_spec("umap"), reason="umap-learn is not installed.")
+
+
+@pytest.mark.parametrize("name", ["pca", "isomap", pytest.param("umap", marks=NEEDS_UMAP)])
 def test_in_front_of_a_model_and_saved(name, tmp_path):
-    pytest.importorskip("umap" if name == "umap" else "sklearn")
     fitted, again = (
         TunedClassifier("linear", None, reducer=name, random_state=0).fit(X, y) for _ in range(2)
     )
