@@ -6,7 +6,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import attrs
-from sklearn import datasets
 
 from mhopt.core import registry
 from mhopt.core.errors import unknown
@@ -44,6 +43,8 @@ def read_source(source: str, options: ReadOptions, like: TableFormat | None) -> 
         return read_table(path_of(source), options, like)
     if (name := source.removeprefix("sklearn:")) not in _SKLEARN:
         raise ValueError(unknown("scikit-learn table", name, _SKLEARN))
+    from sklearn import datasets  # `mhopt recipe` should not wait for it.
+
     bunch = getattr(datasets, f"load_{name}")(as_frame=True)
     frame = bunch.frame
     if "target_names" in bunch:

@@ -55,8 +55,8 @@ class _Extreme:
     def isolated(self) -> bool:
         """Whether the step to it is out of all proportion to the steps between the others."""
         if len(self.others) < _CONTINUOUS:
-            return bool(self.gap > 20 * np.ptp(self.others) > 0)
-        return bool(self.gap > 4 * np.abs(np.diff(self.others[:_CONTINUOUS])).max())
+            return bool(self.gap / 20 > np.ptp(self.others) > 0)
+        return bool(self.gap / 4 > np.abs(np.diff(self.others[:_CONTINUOUS])).max())
 
     def is_code(self, shared: Counter[float]) -> bool:
         spans = self.gap / (np.ptp(self.others) or np.inf)

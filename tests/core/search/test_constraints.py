@@ -7,6 +7,7 @@ from scipy.optimize import LinearConstraint, NonlinearConstraint
 import faults
 import mhopt
 from mhopt_plugins.optimizers.auto import plan
+from mhopt_plugins.optimizers.auto.account import Account
 from plugin_names import OPTIMIZERS
 from third_party import Climber
 
@@ -85,7 +86,7 @@ def test_auto_tries_the_nearest_integers_first_and_each_once():
     problem = mhopt.Search(
         {"m": mhopt.Int(-9, 9), "n": mhopt.Int(-9, 9), "x": mhopt.Float(0, 1)}
     ).problem
-    account, rng = plan.Account(problem, np.array([0, 0, 0.3])), np.random.default_rng(0)
+    account, rng = Account(problem, np.array([0, 0, 0.3])), np.random.default_rng(0)
     tried = np.vstack([plan._discrete_neighbour(account, rng) for _ in range(4)])
     steps = problem.kinds.cells(tried)[:, :2] - 9
     assert len(np.unique(steps, axis=0)) == 4 and set(abs(steps).sum(axis=1)) <= {1, 2}

@@ -8,6 +8,7 @@ import numpy as np
 
 from mhopt import BoolArray, Constraints, FloatArray, IntArray, Problem
 from mhopt_plugins.optimizers.auto import plan
+from mhopt_plugins.optimizers.auto.account import Account
 from mhopt_plugins.optimizers.auto.keys import keys_of
 from mhopt_plugins.optimizers.auto.stages import Sample, Stage
 from mhopt_plugins.optimizers.cmaes.evolution import CMARun
@@ -55,7 +56,7 @@ class OpenBatch:
 
 @attrs.define(eq=False, on_setattr=attrs.setters.NO_OP)
 class AutoState:
-    account: plan.Account
+    account: Account
     stage: Stage
     seed: int  # For starting later stages: `tell` is handed no generator.
     asked: FloatArray | None = None  # Noted by `ask`.
@@ -64,7 +65,7 @@ class AutoState:
 
     @classmethod
     def starting(cls, problem: Problem, rng: np.random.Generator, surrogate: bool = True) -> Self:
-        account = plan.Account(problem, np.zeros(problem.dimensions))
+        account = Account(problem, np.zeros(problem.dimensions))
         return cls(account, plan.first_stage(account, rng, surrogate), int(rng.integers(2**63)))
 
     @property

@@ -81,7 +81,8 @@ class Correlations:
         change += rates.rank_one * white * white[:, None]
         change.flat[:: d + 1] -= rates.rank_one * path.variance + rates.rank_mu @ (emphasis > 0)
         # Decomposing is O(d³), so it waits until C has changed enough to matter.
-        if (self.age + 1) * (rates.rank_one + rates.rank_mu[: len(z) // 2].sum()) * d < 0.5:
+        learnt = (self.age + 1) * (rates.rank_one + rates.rank_mu[: len(z) // 2].sum())
+        if learnt < max(0.5 / d, 0.05):
             roots = self.root, self.inverse_root
             return Correlations(rates, path, *roots, change, self.age + 1, self.elongation), scales
         with one_blas_thread():
