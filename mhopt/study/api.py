@@ -23,7 +23,7 @@ from mhopt.study.export.run_folder import write_run
 from mhopt.study.recipes.files import as_fields, read_recipe
 from mhopt.study.recipes.options import StudyOptions, as_list
 from mhopt.study.recipes.schema import ModelSpec, Nested, Recipe
-from mhopt.study.recipes.sources import read_source
+from mhopt.study.recipes.tables import read_source
 from mhopt.study.results.files import file_stem
 from mhopt.study.results.folder import JobQueue, RunFolder, digest, library_versions
 from mhopt.study.results.saved_run import SavedRun, load
