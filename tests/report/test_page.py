@@ -188,3 +188,9 @@ def test_the_workbook_holds_every_table_of_the_page(run):
 def test_workers_draw_the_same_page(tmp_path):
     folder = fit(samples(), "y", tmp_path).folder
     assert write_page(folder, "processes:workers=2").read_text() == write_page(folder).read_text()
+
+
+def test_numbers_are_set_flush_right_however_they_are_written():
+    rows = [["5.4e-06", "-0.5", "a-1"], ["1e+20", "−2 to 3", "7"]]
+    table = ReportTable("t", "", "", ["a", "b", "c"], rows, pd.DataFrame())
+    assert table.numeric == [True, True, False]

@@ -28,7 +28,7 @@ _LATEX = str.maketrans(
         **{lowered: f"$_{digit}$" for digit, lowered in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     }
 )
-_NUMERIC = re.compile(r"(< )?[−\d–][−\d–.,e%± ]*((to|of) [−\d.,e]+)?|undefined|")
+_NUMERIC = re.compile(r"(< )?[-−\d–][-+−\d–.,e%± ]*((to|of) [-+−\d.,e]+)?|undefined|")
 
 
 def latex_text(text: str) -> str:
