@@ -21,6 +21,7 @@ import psutil
 import mhopt
 
 BUDGET = 150
+KILLED = 1 if os.name == "nt" else -signal.SIGKILL  # A process's return code.
 PATIENCE = 300  # Seconds. Only a test that is failing waits this long.
 
 
@@ -187,7 +188,8 @@ def broken_run(folder, optimizer, seed, cluster=None, drivers=3, workers=5):
                 hold.unlink()
                 faults.update(["killed nodes", "added nodes"])
                 go_on()
-        assert driver.process.returncode, "the run was over before it was killed"
+            time.sleep(rng.uniform(0, 0.03) * (life == drivers - 1))  # Also between evaluations.
+        assert driver.process.returncode == KILLED, "the run was over before it was killed"
         faults["killed drivers"] += 1
         if not cluster and life < drivers - 1:
             with Path(folder, "run.ckpt").open("ab") as file:
