@@ -14,6 +14,7 @@ from mhopt_plugins.optimizers.population import (
     default_population,
     describe_population,
     repair,
+    replaced,
 )
 
 _FINAL_SIZE = 4
@@ -65,15 +66,14 @@ class LSHADE:
         pool, own = np.concatenate([x, state.archive]), np.arange(size)
         choices = self.memory, max(2, round(self.best_share * size)), size - 1, len(pool) - 2
         draws = rng.random((5, size)) * np.array([*choices, dimensions])[:, None]
-        picks = draws.astype(np.int64)
-        slot, donors, r1, r2, forced = picks[0], picks[1:4], picks[2], picks[3], picks[4]
+        slot, best, r1, r2, forced = draws.astype(np.int64)
         r1 += r1 >= own  # Stepping over the taken rows keeps own, r1 and r2 distinct.
         r2 += r2 >= np.minimum(own, r1)
         r2 += r2 >= np.maximum(own, r1)
 
         f, cr = state.tried = draw_parameters(state.memory.take(slot, 0), rng)
         state.lots = rng.random(len(pool))
-        x_best, x_r1, x_r2 = pool.take(donors, 0)
+        x_best, x_r1, x_r2 = x.take(best, 0), x.take(r1, 0), pool.take(r2, 0)
         mutants = x + f[:, None] * (x_best - x + x_r1 - x_r2)  # Eq. 3
         if np.count_nonzero(abs(mutants) > 1):
             mutants = repair(mutants, x)  # Eq. 4
@@ -97,7 +97,7 @@ class LSHADE:
             archive = archive.take(state.lots[: len(archive)].argsort()[:room], 0)
 
         accepted = values <= state.values  # Eq. 6
-        members = np.where(accepted[:, None], positions, state.members)
+        members = replaced(state.members, accepted, positions[accepted])
         values = np.minimum(values, state.values)
         kept = values.argsort(kind="stable")[:size]
         return LSHADEState(
@@ -107,7 +107,7 @@ class LSHADE:
 
 def draw_parameters(centres: FloatArray, rng: np.random.Generator) -> FloatArray:
     """F from a Cauchy distribution above 0, and CR from a normal one (eqs. 1, 2)."""
-    f, cr = centres[:, 0], centres[:, 1]
+    f, cr = centres.T
     lowest = np.arctan(-10 * f)  # Drawing above this angle equals redrawing each F ≤ 0.
     angle = np.pi / 2 - (np.pi / 2 - lowest) * rng.random(len(f))
     drawn = np.array([f + 0.1 * np.tan(angle), cr + 0.1 * rng.standard_normal(len(f))])

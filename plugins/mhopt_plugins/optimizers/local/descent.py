@@ -87,7 +87,7 @@ class LineSearch:
 
     def confirmed_by(self, value: float) -> bool:
         """Whether the interpolated point's `value` gains about as much as the best one tried."""
-        return bool(value <= 0.7 * min(self.values.tolist()) + 0.3 * self.values[0])
+        return bool(value <= 0.7 * self.values.min() + 0.3 * self.values[0])
 
     def interpolated(self) -> float:
         best = int(self.values.argmin())
